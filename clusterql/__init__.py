@@ -1,0 +1,1 @@
+"""Clustering inside DuckDB, with memory."""

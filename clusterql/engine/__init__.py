@@ -1,0 +1,1 @@
+"""Algorithms over NumPy arrays. Nothing here knows of SQL or DuckDB."""

@@ -1,0 +1,1 @@
+"""How one clustering relates to an earlier one."""

@@ -1,0 +1,80 @@
+"""Threads, progress and cancellation for whatever fit is running in this context."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    threads: int = os.cpu_count() or 1
+    # Hears of each checkpoint, from any thread, and raises to stop the fit.
+    watcher: Callable[[str], None] = lambda step: None
+
+
+_current: ContextVar[Runtime] = ContextVar("runtime", default=Runtime())  # noqa: B039 (it is frozen)
+
+
+@contextmanager
+def using(runtime: Runtime) -> Iterator[None]:
+    token = _current.set(runtime)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def threads() -> int:
+    return _current.get().threads
+
+
+def checkpoint(step: str = "") -> None:
+    """Call between kernels, at least twice a second: this is where progress shows and Ctrl-C lands."""
+    _current.get().watcher(step)
+
+
+def blocks(length: int, size: int) -> list[tuple[int, int]]:
+    """Cut a range into (start, stop) pairs. They do not depend on the thread count, so neither do sums over them."""
+    return [(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[task(item) for item in items]` on all threads, with a checkpoint before each item.
+
+    A single item runs on the calling thread, and so does any `parallel` inside a task.
+    """
+    work = list(items)
+    runtime = _current.get()
+    helpers = min(runtime.threads, len(work)) - 1
+    results: dict[int, Result] = {}
+    failures: dict[int, BaseException] = {}
+    tickets = count()
+
+    def drain() -> None:
+        with using(replace(runtime, threads=1) if helpers > 0 else runtime):
+            while not failures and (index := next(tickets)) < len(work):
+                try:
+                    checkpoint()
+                    results[index] = task(work[index])
+                except BaseException as failure:
+                    failures[index] = failure
+
+    if helpers > 0:
+        # A pool that outlived the call would hang in a forked child.
+        with ThreadPoolExecutor(helpers) as pool:
+            for _ in range(helpers):
+                pool.submit(drain)
+            drain()
+    else:
+        drain()
+    if failures:
+        raise failures[min(failures)]
+    return [results[index] for index in range(len(work))]

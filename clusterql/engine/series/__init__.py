@@ -1,0 +1,1 @@
+"""Clustering and segmentation of time series."""

@@ -1,0 +1,1 @@
+"""Clustering of points in feature space."""

@@ -1,0 +1,1 @@
+"""Writing versions, to DuckDB tables and to Parquet folders."""

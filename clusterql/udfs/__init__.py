@@ -1,0 +1,1 @@
+"""The SQL functions: their declarations, and the adapters between tables and the engine."""
