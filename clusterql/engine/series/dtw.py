@@ -1,0 +1,140 @@
+"""Dynamic time warping (Sakoe and Chiba 1978): the root of the least sum of squared differences along a path.
+
+`band` is the number of steps that a path may stray from the diagonal. Between series of unequal length it widens by
+the difference, on the side of the longer one, so that a path always exists. A "cost" is a squared distance.
+"""
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.series.collection import SeriesSet
+from clusterql.engine.series.dtw_kernel import Scratch, Side, advance
+from clusterql.engine.series.lanes import LANES
+from clusterql.errors import InputError
+
+MAX_CELLS = 2e13  # of all cost matrices of a call, times channels: about half an hour of one core
+MAX_PATH_CELLS = 2**27  # of one matrix whose path is wanted: 1 GB
+MAX_VALUE = 1e140  # sums of squares stay finite, which also keeps every path inside its band
+CELLS_PER_TASK = 2**24  # about 2 ms, which is worth a thread
+
+
+def dtw(first: SeriesSet, second: SeriesSet, band: int | None = None) -> Floats:
+    """The distance from `first[i]` to `second[i]`, for each i."""
+    if len(first) != len(second):
+        raise InputError(f"DTW got {len(first)} series to pair with {len(second)}. Give the same number of each.")
+    if not len(first):
+        return np.empty(0)
+    first, second = checked(band, first, second)
+    # A lone pair costs as much as a full batch.
+    sizes = cells(first.lengths, second.lengths, band) * first.values.shape[1]
+    check_cells(max(sizes.sum(), sizes.max() * LANES))
+    order = np.lexsort((second.lengths, first.lengths))  # lanes of like length waste the least
+    distance = np.empty(len(first))
+    distance[order] = np.sqrt(pair_costs(first, second, order, order, band))
+    return distance
+
+
+def checked(band: int | None, *sets: SeriesSet) -> list[SeriesSet]:
+    """Refuse what DTW cannot compare, and return the sets in the one array layout that the kernels are compiled for."""
+    if band is not None and band < 0:
+        raise InputError(f"band is {band}. Give a number of steps, 0 or more, or NULL for no band.")
+    channels = [series.values.shape[1] for series in sets]
+    if min(channels) != max(channels) or not channels[0]:
+        counts = " and ".join(map(str, channels))
+        raise InputError(f"The series have {counts} values at each step. Give them the same value columns.")
+    for series in sets:
+        if not -MAX_VALUE <= series.values.min(initial=0) <= series.values.max(initial=0) <= MAX_VALUE:
+            raise InputError(f"A series has a value beyond {MAX_VALUE:g}, too large to square. Scale the values down.")
+    return [
+        SeriesSet(np.require(s.values, float, ("C", "W")), np.require(s.offsets, np.int64, ("C", "W"))) for s in sets
+    ]
+
+
+def cells(rows: Ints | float, columns: Ints | float, band: int | None) -> Floats:
+    """How many cells the band leaves in cost matrices of these sizes."""
+    short, long = np.minimum(rows, columns, dtype=float), np.maximum(rows, columns, dtype=float)
+    corner = 0.0 if band is None else np.maximum(short - 1 - float(band), 0)
+    return short * long - corner * (corner + 1)
+
+
+def check_cells(count: float) -> None:
+    if count > MAX_CELLS:
+        raise InputError(
+            f"DTW would fill {count:.1e} cells, over the limit of {MAX_CELLS:.0e}. "
+            "Set a narrower band, such as a tenth of the length, or use fewer or shorter series."
+        )
+
+
+def pair_costs(
+    first: SeriesSet,
+    second: SeriesSet,
+    a: Ints,
+    b: Ints,
+    band: int | None,
+    *,
+    limits: Floats | None = None,
+    sums: Floats | None = None,
+) -> Floats:
+    """The cost from `first[a[i]]` to `second[b[i]]`, for `checked` sets. It is fastest where b repeats every LANES.
+
+    A cost above `limits[i]` may come back infinite. Or else, `sums`, shaped (steps of first, channels + 1), gains for
+    each step of `first` the values that the paths align with it, and in the last column their number.
+    """
+    costs = np.full(len(a), np.inf)
+    if not len(a):
+        return costs
+    heights, widths = first.offsets[a + 1] - first.offsets[a], second.offsets[b + 1] - second.offsets[b]
+    channels = first.values.shape[1]
+
+    def run(block: tuple[int, int]) -> Floats:
+        part = slice(*block)
+        height, width = int(heights[part].max()), int(widths[part].max())
+        radius = max(height, width) if band is None else min(int(band), max(height, width))
+        surplus = widths[part] - heights[part]
+        diagonals = 2 * radius + 1 + max(0, int(surplus.max())) - min(0, int(surplus.min()))
+        scratch = Scratch(
+            row=_vectors(width + 1),
+            walls=_vectors(diagonals if radius < max(height, width) else 0),
+            limits=np.empty(LANES),
+            moves=_moves(0 if sums is None else height, min(width, diagonals)),
+        )
+        rows, columns = _side(first, a[part], height), _side(second, b[part], width)
+        own_limits = np.empty(0) if limits is None else limits[part]
+        own_sums = np.zeros((0, 0) if sums is None else sums.shape)
+        pair = row = 0
+        while True:
+            pair, row = advance(rows, columns, scratch, radius, own_limits, costs[part], own_sums, pair, row)
+            if pair >= len(surplus):
+                return own_sums
+            runtime.checkpoint()
+
+    batch_cells = LANES * channels * float(cells(heights.mean(), widths.mean(), band) + 8 * heights.mean())
+    blocks = runtime.blocks(len(a), LANES * max(1, int(CELLS_PER_TASK / batch_cells)))
+    for start, stop in runtime.blocks(len(blocks), 64):  # in waves, which bounds the memory for partial sums
+        for partial in runtime.parallel(run, blocks[start:stop]):
+            if sums is not None:
+                sums += partial
+    return costs
+
+
+def _vectors(count: int) -> Floats:
+    """Zeros shaped (count, LANES) that start on a cache line, since a load across two lines costs double."""
+    spare = np.zeros(count * LANES + 8)
+    start = -spare.__array_interface__["data"][0] % 64 // 8
+    return spare[start : start + count * LANES].reshape(count, LANES)
+
+
+def _side(series: SeriesSet, chosen: Ints, longest: int) -> Side:
+    held, lengths = np.full(LANES, -1, np.int64), np.empty(LANES, np.int64)
+    steps = _vectors(longest * series.values.shape[1])
+    return Side(series.values, series.offsets, chosen.astype(np.int64), held, lengths, steps)
+
+
+def _moves(height: int, width: int) -> Ints:
+    if height * width > MAX_PATH_CELLS:
+        raise InputError(
+            f"Aligning these series takes a table of {height * width:,} cells, over the limit of {MAX_PATH_CELLS:,}. "
+            "Set a narrower band, or use shorter series."
+        )
+    return np.empty((height, width, 2), np.uint32)
