@@ -1,0 +1,159 @@
+"""Put edges in one canonical order and add up the repeated ones, with the same bits whatever order they came in."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.jit import kernel_with
+
+# Without reference counts, which two threads would fight over, a kernel cannot allocate: the caller brings the arrays.
+lean_kernel = kernel_with(_nrt=False)
+
+EDGES_PER_TASK = 1 << 20
+_LIMB = float(1 << 31)
+
+
+class EdgeList(NamedTuple):
+    """Distinct edges, sorted by source and then target. An undirected edge has its smaller end as the source."""
+
+    offsets: Ints  # (nodes + 1,) where each source's edges begin
+    targets: Ints
+    weights: Floats  # float64 in the user's units; empty if every edge weighs 1
+
+
+def sort_edges(nodes: int, source: Ints, target: Ints, weight: Floats, directed: bool) -> EdgeList:
+    """Deal the edges into runs of sources that fit the cache, then sort and merge each run by itself.
+
+    `weight` is empty where every edge weighs 1.
+    """
+    edges = len(source)
+    # Within a run an edge is one integer: the low bits of its source, its target, and its place in the run.
+    target_bits, place_bits = max(nodes - 1, 1).bit_length(), edges.bit_length()
+    shift = max(0, min(target_bits - (edges >> 17).bit_length(), 63 - target_bits - place_bits))
+    runs = (nodes >> shift) + 1
+    spans = runtime.blocks(edges, max(EDGES_PER_TASK, 16 * runs))
+    cursors = np.zeros((len(spans), runs), np.int64)
+    keys, dealt = np.empty(edges, np.int64), np.empty(len(weight))
+
+    def count(index: int) -> None:
+        _count_runs(source, target, directed, shift, *spans[index], cursors[index])
+
+    def deal(index: int) -> None:
+        _deal(
+            source,
+            target,
+            weight,
+            directed,
+            shift,
+            target_bits,
+            place_bits,
+            *spans[index],
+            cursors[index],
+            bounds,
+            keys,
+            dealt,
+        )
+
+    runtime.parallel(count, range(len(spans)))
+    bounds = running_total(cursors.sum(axis=0))
+    cursors = bounds[:-1] + cursors.cumsum(axis=0) - cursors
+    runtime.parallel(deal, range(len(spans)))
+    offsets = np.zeros(nodes + 1, np.int64)
+
+    def merge(run: int) -> tuple[Ints, Floats]:
+        mine = slice(bounds[run], bounds[run + 1])
+        keys[mine].sort()
+        targets, sums = np.empty(len(keys[mine]), np.int32), np.empty(len(keys[mine]))
+        kept = _merge(keys[mine], dealt[mine], target_bits, place_bits, offsets[(run << shift) + 1 :], targets, sums)
+        return targets[:kept], np.broadcast_to(1.0, kept) if (sums[:kept] == 1).all() else sums[:kept]
+
+    merged = runtime.parallel(merge, np.flatnonzero(np.diff(bounds)).tolist() or [0])
+    keys = np.empty(0, np.int64)  # let go of the memory before the runs are joined
+    dealt = np.empty(0)
+    weighted = any(sums.flags.writeable for _, sums in merged)
+    return EdgeList(
+        np.cumsum(offsets, out=offsets),
+        np.concatenate([targets for targets, _ in merged]),
+        np.concatenate([sums for _, sums in merged]) if weighted else np.empty(0),
+    )
+
+
+def running_total(counts: Ints) -> Ints:
+    """Offsets from counts: one longer, beginning with 0."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def row_blocks(offsets: Ints, size: int = EDGES_PER_TASK) -> list[tuple[int, int]]:
+    """Cut rows into (start, stop) pairs that hold about `size` entries each."""
+    rows = len(offsets) - 1
+    if offsets[-1] <= size:
+        return [(0, rows)]
+    parts = -(-int(offsets[-1]) // size)
+    cuts = np.searchsorted(offsets, np.arange(1, parts) * offsets[-1] // parts)
+    bounds = sorted({0, *cuts.tolist(), rows})
+    return list(pairwise(bounds))
+
+
+@lean_kernel
+def _count_runs(source: Ints, target: Ints, directed: bool, shift: int, start: int, stop: int, counts: Ints) -> None:
+    for edge in range(start, stop):
+        counts[(source[edge] if directed else min(source[edge], target[edge])) >> shift] += 1
+
+
+@lean_kernel
+def _deal(
+    source: Ints, target: Ints, weight: Floats, directed: bool, shift: int, target_bits: int, place_bits: int,
+    start: int, stop: int, cursors: Ints, bounds: Ints, keys: Ints, dealt: Floats,
+) -> None:  # fmt: skip
+    for edge in range(start, stop):
+        tail = source[edge] if directed else min(source[edge], target[edge])
+        head = source[edge] ^ target[edge] ^ tail
+        run = tail >> shift
+        place = cursors[run]
+        cursors[run] = place + 1
+        keys[place] = ((((tail - (run << shift)) << target_bits) | head) << place_bits) | (place - bounds[run])
+        if len(weight):
+            dealt[place] = weight[edge]
+
+
+@lean_kernel
+def _merge(
+    keys: Ints, weights: Floats, target_bits: int, place_bits: int, degrees: Ints, targets: Ints, sums: Floats
+) -> int:
+    kept = first = 0
+    while first < len(keys):
+        pair = keys[first] >> place_bits
+        stop = first + 1
+        while stop < len(keys) and keys[stop] >> place_bits == pair:
+            stop += 1
+        degrees[pair >> target_bits] += 1
+        targets[kept] = pair & ((1 << target_bits) - 1)
+        sums[kept] = (
+            _add_in_any_order(keys, first, stop, (1 << place_bits) - 1, weights) if len(weights) else stop - first
+        )
+        kept += 1
+        first = stop
+    return kept
+
+
+@lean_kernel
+def _add_in_any_order(keys: Ints, first: int, stop: int, mask: int, weights: Floats) -> float:
+    """Add in fixed point, 62 bits below the largest term, since sums of integers do not depend on their order."""
+    largest = 0.0
+    for index in range(first, stop):
+        largest = max(largest, weights[keys[index] & mask])
+    if stop - first == 1 or largest == 0:
+        return largest + 0.0  # never -0.0
+    exponent = math.frexp(largest)[1]
+    high = low = 0
+    for index in range(first, stop):
+        term = math.ldexp(weights[keys[index] & mask], 31 - exponent)
+        high += int(term)
+        low += int((term - int(term)) * _LIMB)
+    return math.ldexp(high + low / _LIMB, exponent - 31)

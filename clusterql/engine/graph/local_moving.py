@@ -1,0 +1,146 @@
+"""Move single nodes to the community where they add most to modularity, until none wants to move.
+
+This is the fast local moving of Traag, Waltman and van Eck (2019): a queue holds the nodes whose neighbours have moved.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.graph.edge_list import lean_kernel
+from clusterql.engine.graph.network import (
+    Network,
+    Tally,
+    community_strengths,
+    expected_links,
+    gather_links,
+    shift_strength,
+    singletons,
+)
+
+# Gains closer than this share of a node's strength are a tie, or rounding could move it to and fro for ever.
+TIE = 1e-6
+_WORK_PER_CALL = 1 << 23
+_HEAD, _WAITING, _VACANCIES, _MOVES = range(4)
+
+
+class _Search(NamedTuple):
+    labels: Labels
+    totals: Floats  # (nodes, 2) each community's strengths
+    sizes: Ints
+    vacant: Ints  # a stack of the labels not in use
+    queue: Ints  # a ring
+    queued: Bools
+    counters: Ints
+
+
+def shuffled(nodes: int, random: np.random.Generator) -> Ints:
+    """A random order to visit nodes in. A large network keeps short runs of nodes together, as their rows are."""
+    run = min(nodes // 4096 + 1, 16)
+    firsts = random.permutation(-(-nodes // run)).astype(np.int32) * np.int32(run)
+    order = (firsts[:, None] + singletons(run)).ravel()
+    return order[order < nodes]
+
+
+def move_nodes(network: Network, labels: Labels, order: Ints, inertia: float = TIE) -> int:
+    """Improve `labels` in place, beginning with the nodes in `order`, and count the moves.
+
+    A node moves only for a gain of more than `inertia` times its strength.
+    """
+    nodes = network.nodes
+    if not len(order):
+        return 0
+    sizes = np.bincount(labels, minlength=nodes)
+    unused = np.flatnonzero(sizes == 0)
+    vacant, queue, queued = np.empty(nodes, np.int32), np.empty(nodes, np.int32), np.zeros(nodes, np.bool_)
+    vacant[: len(unused)], queue[: len(order)], queued[order] = unused, order, True
+    counters = np.array([0, len(order), len(unused), 0], np.int64)
+    search = _Search(labels, community_strengths(network, labels, nodes), sizes, vacant, queue, queued, counters)
+    tally = Tally.of(nodes)
+    while counters[_WAITING]:
+        runtime.checkpoint("moving nodes")
+        _work_off_queue(network, search, tally, inertia)
+    return int(counters[_MOVES])
+
+
+def unsettled_nodes(network: Network, labels: Labels) -> Ints:
+    """The nodes that might gain by moving. The rest are tied to their community by more than all else."""
+    totals = community_strengths(network, labels, int(labels.max()) + 1)
+    doubtful = np.empty(network.nodes, np.bool_)
+    runtime.parallel(
+        lambda rows: _doubt(network, labels, totals, *rows, doubtful), runtime.blocks(network.nodes, 1 << 15)
+    )
+    return np.flatnonzero(doubtful).astype(np.int32)
+
+
+@lean_kernel
+def _doubt(network: Network, labels: Labels, totals: Floats, start: int, stop: int, doubtful: Bools) -> None:
+    for node in range(start, stop):
+        home, lead = labels[node], 0.0
+        for entry in range(np.uint64(network.starts[node]), np.uint64(network.stops[node])):
+            lead += network.weights[entry] * (2 * (labels[np.uint32(network.neighbours[entry])] == home) - 1)
+        doubtful[node] = lead < expected_links(network, node, totals, home)
+
+
+@lean_kernel
+def _work_off_queue(network: Network, search: _Search, tally: Tally, inertia: float) -> None:
+    labels, queue, queued, counters = search.labels, search.queue, search.queued, search.counters
+    nodes, head, waiting, work = len(labels), counters[_HEAD], counters[_WAITING], 0
+    while waiting and work < _WORK_PER_CALL:
+        node = queue[head]
+        head = head + 1 if head + 1 < nodes else 0
+        waiting -= 1
+        queued[node] = False
+        work += 8 + network.stops[node] - network.starts[node]
+        best = _best_community(network, node, search, tally, inertia)
+        if best == labels[node]:
+            continue
+        _move(network, node, best, search)
+        for entry in range(np.uint64(network.starts[node]), np.uint64(network.stops[node])):
+            other = np.uint32(network.neighbours[entry])
+            # The moved node is out of the ring, so there is a free place to write to whether or not `other` is due.
+            due = (labels[other] != best) & (not queued[other])
+            queue[np.uint64(head + waiting if head + waiting < nodes else head + waiting - nodes)] = other
+            queued[other] |= due
+            waiting += due
+    counters[_HEAD], counters[_WAITING] = head, waiting
+
+
+@lean_kernel
+def _best_community(network: Network, node: int, search: _Search, tally: Tally, inertia: float) -> int:
+    home = best = search.labels[node]
+    found = gather_links(network, node, search.labels, tally, np.int64(0))
+    strength = network.strengths[node, 0] + network.strengths[node, 1]
+    with_itself = expected_links(network, node, network.strengths, node)
+    to_beat = tally.links[home] - expected_links(network, node, search.totals, home) + with_itself + inertia * strength
+    tally.links[home] = 0
+    if to_beat < 0 and search.sizes[home] > 1:
+        best, to_beat = search.vacant[search.counters[_VACANCIES] - 1], 0.0
+    for index in range(found):
+        community = tally.touched[index]
+        links = tally.links[community]
+        tally.links[community] = 0
+        if links > to_beat:  # else there is no need to fetch the community's strengths
+            gain = links - expected_links(network, node, search.totals, community)
+            if gain > to_beat and community != home:
+                best, to_beat = np.int32(community), gain + TIE * strength
+    return best
+
+
+@lean_kernel
+def _move(network: Network, node: int, community: int, search: _Search) -> None:
+    home, counters = search.labels[node], search.counters
+    if search.sizes[community] == 0:
+        counters[_VACANCIES] -= 1
+    search.labels[node] = community
+    search.sizes[community] += 1
+    search.sizes[home] -= 1
+    shift_strength(network, node, search.totals, community, 1.0)
+    shift_strength(network, node, search.totals, home, -1.0)
+    if search.sizes[home] == 0:
+        search.totals[home, 0] = search.totals[home, 1] = 0
+        search.vacant[counters[_VACANCIES]] = home
+        counters[_VACANCIES] += 1
+    counters[_MOVES] += 1
