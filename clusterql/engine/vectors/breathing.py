@@ -1,0 +1,77 @@
+"""The search for good starting centroids, on a sample.
+
+It follows Fritzke (2020, "Breathing k-means"): add a few centroids, iterate, take as many away, iterate, and keep the
+result if it is better. Here centroids come by splits and go by merges.
+"""
+
+import math
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats
+from clusterql.engine.vectors.hartigan import polish
+from clusterql.engine.vectors.lloyd import Lloyd
+from clusterql.engine.vectors.nearest import BLOCK_WORK, row_work, squared_distances
+from clusterql.engine.vectors.seeding import plus_plus, sample
+from clusterql.engine.vectors.swaps import find_splits, merge, split
+
+_ROUNDS = 20
+_TOLERANCE = 2e-3
+_LEAST_WORK = 3_000_000_000  # multiply-adds that a search may always spend; on large inputs, two passes over all rows
+_SMALL_WORK = 1_000_000  # up to this cost of a round, Hartigan's moves and restarts are cheap
+_SEEDING_WORK = 100_000_000
+_MOST_RESTARTS = 8
+_AGREEMENT = 3  # default restarts end when this many have reached the best objective
+
+
+def good_start(points: Floats, k: int, random: np.random.Generator, restarts: int | None) -> Floats:
+    """At most k centroids, near a good optimum."""
+    work = row_work(k, points.shape[1])
+    budget = max(_LEAST_WORK, 2 * len(points) * work)
+    rows = sample(points, max(32 * k, min(max(128 * k, 8192), BLOCK_WORK // work)), random)
+
+    def search(generator: np.random.Generator) -> tuple[float, Floats]:
+        run = _breathe(_seed(rows, k, generator), k, budget)
+        return float(run.tally.scatter.sum()), run.tally.means[run.tally.sizes > 0]
+
+    if restarts is not None:
+        found = runtime.parallel(search, random.spawn(restarts))
+    else:
+        found = []
+        for _ in range(min(_MOST_RESTARTS, max(1, 4 * _SMALL_WORK // (len(rows) * work)))):
+            found.append(search(random))
+            least = min(objective for objective, _ in found)
+            if sum(objective <= least * (1 + 1e-9) for objective, _ in found) == _AGREEMENT:
+                break
+    return min(found, key=lambda result: result[0])[1]
+
+
+def _seed(points: Floats, k: int, random: np.random.Generator) -> Lloyd:
+    rows = sample(points, max(512, 8 * k), random)
+    trials = min(2 + int(math.log(k)), max(1, _SEEDING_WORK // (k * len(rows) * (rows.shape[1] + 6))))
+    return _relax(points, rows[plus_plus(rows, k, random, trials)], final=True)
+
+
+def _relax(points: Floats, centroids: Floats, final: bool) -> Lloyd:
+    run = Lloyd(points, centroids)
+    run.descend(_ROUNDS, _TOLERANCE)
+    if final and len(points) * row_work(*centroids.shape) <= _SMALL_WORK:
+        polish(run)
+    return run
+
+
+def _breathe(best: Lloyd, k: int, budget: int) -> Lloyd:
+    points, depth, splits = best.points, max(1, k // 8), None
+    while depth and budget > 0 and (objective := best.tally.scatter.sum()) > 0:
+        splits = splits or find_splits(best, squared_distances(points, best.centroids, best.labels))
+        missing = k - int(np.count_nonzero(best.tally.sizes))
+        grown = _relax(points, split(best, splits, missing + depth), final=False)
+        run = _relax(points, merge(grown.tally.means, grown.tally.sizes, k), final=True)
+        budget -= grown.work + run.work + BLOCK_WORK
+        gain = objective - run.tally.scatter.sum()
+        if gain > 0:
+            best, splits = run, None
+        if gain <= 0.05 * objective / k:
+            depth //= 2
+    return best

@@ -1,0 +1,145 @@
+"""k-means: k centroids that minimize the sum of squared distances (MacQueen 1967, Lloyd 1982).
+
+A search on a sample, or the earlier labels, give the start. Lloyd's iteration then runs on all rows, and centroids are
+swapped from where they do little to where they clearly gain, such as a small far cluster that the sample missed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.vectors.breathing import good_start
+from clusterql.engine.vectors.lloyd import Lloyd
+from clusterql.engine.vectors.nearest import as_points, squared_distances
+from clusterql.engine.vectors.seeding import sample
+from clusterql.engine.vectors.swaps import find_splits, merge, split, swap
+from clusterql.engine.vectors.tally import Tally
+from clusterql.errors import InputError
+
+MAX_WORK = 5 * 10**12  # rows x k x columns: minutes for each round
+MAX_RESTARTS = 10_000
+_MOST_SWAP_ROUNDS = 30
+_STAGE_ROWS_PER_CLUSTER = 1024
+
+
+@dataclass(frozen=True)
+class KMeans:
+    labels: Labels  # the nearest of `centroids`; no cluster is empty
+    centroids: Floats  # (clusters, d) float64: fewer than k only if there are fewer distinct points
+    distance: Floats  # Euclidean, from each point to its centroid
+    sse: float
+    trace: Floats  # the objective after each round of the last run over all rows; it ends with `sse`
+
+
+def kmeans(
+    points: Floats,
+    k: int,
+    *,
+    seed: int = 0,
+    restarts: int | None = None,
+    max_iterations: int = 300,
+    tolerance: float = 2e-4,
+    start: Labels | None = None,
+) -> KMeans:
+    """Cluster finite (n, d) points.
+
+    A large input stops once a round gains less than a share `tolerance` of the objective, and its centroids are then
+    within about 2% of a standard deviation of the means. A small one, or any with `tolerance=0`, runs until they are
+    the means. `restarts` counts the searches for a start; by default small inputs get several and large ones one.
+    """
+    points = as_points(points)
+    k = min(k, len(points))
+    _check(points, k, restarts, max_iterations, tolerance)
+    if start is None:
+        run = Lloyd(points, _cold_start(points, k, seed, restarts, tolerance))
+        run.finish(max_iterations, tolerance)
+    else:
+        run = _resume(points, k, start, max_iterations, tolerance)
+    run, squares = _fill_and_swap(run, k, max_iterations, tolerance)
+
+    sse, occupied = float(squares.sum()), run.tally.sizes > 0
+    labels = run.labels if occupied.all() else (np.cumsum(occupied, dtype=np.int32) - 1)[run.labels]
+    return KMeans(
+        labels, run.centroids[occupied], np.sqrt(squares, out=squares), sse, np.array([*run.trace[1:-1], sse])
+    )
+
+
+def _check(points: Floats, k: int, restarts: int | None, max_iterations: int, tolerance: float) -> None:
+    if k < 1:
+        raise InputError(f"k is {k}. Ask for at least 1 cluster.")
+    if restarts is not None and not 1 <= restarts <= MAX_RESTARTS:
+        raise InputError(f"restarts is {restarts}. Give a number from 1 to {MAX_RESTARTS:,}, or leave it out.")
+    if max_iterations < 1:
+        raise InputError(f"max_iterations is {max_iterations}. Give at least 1.")
+    if not tolerance >= 0:
+        raise InputError(f"tolerance is {tolerance}. Give 0 or more.")
+    if k * len(points) * (points.shape[1] + 6) > MAX_WORK:
+        raise InputError(
+            f"k-means with k = {k:,} on {len(points):,} rows of {points.shape[1]:,} columns would take hours. "
+            "Lower k, or fit a sample and predict the rest."
+        )
+
+
+def _cold_start(points: Floats, k: int, seed: int, restarts: int | None, tolerance: float) -> Floats:
+    if k == 1:
+        return points[:1]
+    if k == len(points):
+        return np.unique(points, axis=0)
+    random = np.random.default_rng(seed % 2**64)
+    centroids = good_start(points, k, random, restarts)
+    if len(points) >= 6 * _STAGE_ROWS_PER_CLUSTER * k:
+        # The long first stretch of the descent needs more rows than the search has, but far from all.
+        stage = Lloyd(sample(points, _STAGE_ROWS_PER_CLUSTER * k, random), centroids)
+        stage.descend(50, tolerance / 2)
+        centroids = stage.tally.means
+    return centroids
+
+
+def _resume(points: Floats, k: int, start: Labels, max_iterations: int, tolerance: float) -> Lloyd:
+    start = np.array(start, np.int32)
+    if start.shape != (len(points),) or start.min() < -1 or not 0 <= start.max() < len(points):
+        raise InputError("The earlier labels do not fit these rows. Give one for each row, and -1 for a new row.")
+    earlier = Tally(points, start, np.zeros((start.max() + 1, points.shape[1])))
+    run = Lloyd(points, merge(earlier.means, earlier.sizes, k))
+    if len(earlier.means) == len(run.centroids) and start.min() >= 0:
+        if np.array_equal(run.labels, start):
+            return run
+        run.move_to(run.on_grid(earlier))  # where a run that stopped at its tolerance left the centroids
+        if np.array_equal(run.labels, start):
+            return run
+    run.finish(max_iterations, tolerance)
+    return run
+
+
+def _fill_and_swap(run: Lloyd, k: int, max_iterations: int, tolerance: float) -> tuple[Lloyd, Floats]:
+    """The run once it has k clusters and no clear swap, and its points' squared distances."""
+    swap_rounds = 0
+    while True:
+        squares = squared_distances(run.points, run.centroids, run.labels)
+        sse = squares.sum()
+        if not np.isfinite(sse):
+            raise InputError("The squared distances overflow. Scale the columns, or remove values beyond 1e150.")
+        missing = k - int(np.count_nonzero(run.tally.sizes))
+        if sse == 0 or (not missing and (k < 3 or swap_rounds == _MOST_SWAP_ROUNDS)):
+            return run, squares
+        splits = find_splits(run, squares)
+        if missing:
+            centroids: Floats | None = _fill(run, split(run, splits, missing), squares)
+        else:
+            centroids = swap(run, splits, sse * min(1e-3, 0.1 / k))
+            swap_rounds += 1
+        if centroids is None:
+            return run, squares
+        trial = Lloyd(run.points, centroids)
+        trial.finish(max_iterations, tolerance)
+        if not trial.trace[-1] < run.trace[-1] and np.count_nonzero(trial.tally.sizes) <= k - missing:
+            return run, squares
+        run = trial
+
+
+def _fill(run: Lloyd, centroids: Floats, squares: Floats) -> Floats:
+    """Where no split added a centroid, as when the odd points are too few to be sampled, add the farthest point."""
+    if len(centroids) > np.count_nonzero(run.tally.sizes):
+        return centroids
+    return np.vstack([centroids, run.points[squares.argmax()]])

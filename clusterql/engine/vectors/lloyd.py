@@ -1,0 +1,132 @@
+"""Lloyd's iteration (Lloyd 1982, "Least squares quantization in PCM").
+
+It skips points by the bounds of Hamerly (2010, "Making k-means even faster"), folded into one number for each point,
+and overshoots the means while progress is slow, which lowers the objective for any factor under 2.
+
+A large input without clear clusters needs thousands of rounds to stand still. Merely stopping early would leave labels
+from which the centroids cannot be rebuilt, and a warm start would move points although nothing had changed. So such a
+run ends on a fine grid, where it does stand still: the centroids are the rounded means of the points nearest to them.
+"""
+
+import math
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.vectors.nearest import lean, reassign, row_work, squared_distance
+from clusterql.engine.vectors.tally import Tally
+
+_OVERSHOOT = 1.8
+_GRID = 1 / 24  # the widest grid step, in a cluster's standard deviations
+_FREE_WORK = 1_000_000_000  # multiply-adds within which a run heads for the exact means, whatever the tolerance
+
+
+class Lloyd:
+    """A run in progress. `labels` are always the nearest of `centroids`, and `tally` describes them."""
+
+    def __init__(self, points: Floats, centroids: Floats) -> None:
+        self.points, self.centroids = points, np.array(centroids, np.float64, order="C")
+        self.labels: Labels = np.zeros(len(points), np.int32)
+        self.work = 0
+        self._slack, self._erosion = np.zeros(len(points)), np.zeros(len(centroids))
+        self._column_steps: Floats | None = None
+        self._assign()
+        self._recount()
+        self.trace = [self._objective()]
+
+    def descend(self, rounds: int, tolerance: float, free_work: int = 0) -> bool:
+        """Iterate until a round gains less than a share `tolerance` of the objective. True if no point moves."""
+        moved, slow = len(self.points), False
+        for _ in range(rounds):
+            before = moved
+            moved = self.move_to(self.tally.means, _OVERSHOOT if slow else 1.0)
+            if not moved and not slow:
+                return True
+            small_gain = self.trace[-2] - self.trace[-1] <= tolerance * self.trace[-1]
+            if (
+                tolerance
+                and small_gain
+                and self.work > free_work
+                and (not free_work or 8 * moved > before or moved > 64)
+            ):
+                break
+            slow = 2 * moved > before and moved > 4 * len(self.centroids)
+        return False
+
+    def finish(self, rounds: int, tolerance: float) -> None:
+        """Iterate until the labels alone determine the centroids, or the rounds are used up."""
+        last = len(self.trace) + rounds
+        while self.descend(last - len(self.trace), tolerance, _FREE_WORK):
+            # Running sums differ in their last bits from those that a warm start will take.
+            if not self._fresh:
+                self._recount()
+            if np.array_equal(self.centroids, self.tally.means):
+                return
+        visited = set()
+        while len(self.trace) < last:
+            target = self.on_grid(self.tally)
+            if np.array_equal(target, self.centroids):
+                return
+            # A cluster's step depends on its members, which can close a cycle.
+            mark = hash(target.tobytes())
+            self.move_to(self.tally.means if mark in visited else target)
+            visited.add(mark)
+
+    def move_to(self, target: Floats, factor: float = 1.0) -> int:
+        """One round: move the centroids, and count the points that change cluster."""
+        _move(self.centroids, target, factor, self._erosion)
+        self._assign()
+        moved = self.tally.update(self.labels)
+        self._fresh &= not moved
+        if not self.tally.reliable and not self._fresh:
+            self._recount()
+        self.trace.append(self._objective())
+        return moved
+
+    def on_grid(self, tally: Tally) -> Floats:
+        """The means, rounded by a small share of their cluster's spread and of their column's."""
+        if self._column_steps is None:
+            self._column_steps = _GRID * self.points[:: 1 + len(self.points) // 2048].std(axis=0, dtype=np.float64)
+        spread = np.sqrt(tally.scatter / np.maximum(tally.sizes, 1) / self.points.shape[1])
+        steps = np.minimum(_GRID * spread[:, None], self._column_steps)
+        powers = np.ldexp(0.5, np.frexp(steps)[1])
+        return np.where(steps > 0, np.rint(tally.means / powers) * powers, tally.means)
+
+    def _assign(self) -> None:
+        runtime.checkpoint("moving centroids")
+        screened = reassign(self.points, self.centroids, self._erosion, self.labels, self._slack)
+        self.work += screened * row_work(*self.centroids.shape) + 64 * len(self.points)
+
+    def _recount(self) -> None:
+        self.tally, self._fresh = Tally(self.points, self.labels, self.centroids), True
+
+    def _objective(self) -> float:
+        return _objective(self.centroids, self.tally.means, self.tally.sizes.copy(), self.tally.scatter)
+
+
+@lean
+def _move(centroids: Floats, target: Floats, factor: float, erosion: Floats) -> None:
+    """A point's slack shrinks by at most its own centroid's drift plus the largest drift of another."""
+    fastest, largest, second = 0, 0.0, 0.0
+    for cluster in range(len(centroids)):
+        square = 0.0
+        for column in range(centroids.shape[1]):
+            old = centroids[cluster, column]
+            centroids[cluster, column] = target[cluster, column] + (factor - 1.0) * (target[cluster, column] - old)
+            square += (centroids[cluster, column] - old) ** 2
+        drift = erosion[cluster] = math.sqrt(square)
+        if drift > largest:
+            fastest, largest, second = cluster, drift, largest
+        elif drift > second:
+            second = drift
+    for cluster in range(len(centroids)):
+        erosion[cluster] += second if cluster == fastest else largest
+
+
+@lean
+def _objective(centroids: Floats, means: Floats, sizes: Floats, scatter: Floats) -> float:
+    total = 0.0
+    for cluster in range(len(centroids)):
+        total += scatter[cluster] + sizes[cluster] * squared_distance(centroids, cluster, means, cluster)
+    return total
