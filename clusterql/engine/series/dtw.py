@@ -66,6 +66,14 @@ def check_cells(count: float) -> None:
         )
 
 
+def check_path_cells(height: int, width: int) -> None:
+    if height * width > MAX_PATH_CELLS:
+        raise InputError(
+            f"Aligning these series takes a table of {height * width:,} cells, over the limit of {MAX_PATH_CELLS:,}. "
+            "Set a narrower band, or use shorter series."
+        )
+
+
 def pair_costs(
     first: SeriesSet,
     second: SeriesSet,
@@ -97,7 +105,7 @@ def pair_costs(
             row=_vectors(width + 1),
             walls=_vectors(diagonals if radius < max(height, width) else 0),
             limits=np.empty(LANES),
-            moves=_moves(0 if sums is None else height, min(width, diagonals)),
+            moves=np.empty((0 if sums is None else height, min(width, diagonals), 2), np.uint32),
         )
         rows, columns = _side(first, a[part], height), _side(second, b[part], width)
         own_limits = np.empty(0) if limits is None else limits[part]
@@ -129,12 +137,3 @@ def _side(series: SeriesSet, chosen: Ints, longest: int) -> Side:
     held, lengths = np.full(LANES, -1, np.int64), np.empty(LANES, np.int64)
     steps = _vectors(longest * series.values.shape[1])
     return Side(series.values, series.offsets, chosen.astype(np.int64), held, lengths, steps)
-
-
-def _moves(height: int, width: int) -> Ints:
-    if height * width > MAX_PATH_CELLS:
-        raise InputError(
-            f"Aligning these series takes a table of {height * width:,} cells, over the limit of {MAX_PATH_CELLS:,}. "
-            "Set a narrower band, or use shorter series."
-        )
-    return np.empty((height, width, 2), np.uint32)

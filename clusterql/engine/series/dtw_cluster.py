@@ -1,0 +1,228 @@
+"""k-means under dynamic time warping, with DBA centres (Petitjean, Ketterlin and Gancarski 2011).
+
+DBA has many local optima, so centres rebuilt from labels differ from those that gave the labels, and would relabel the
+series near a border on every warm start. A cold fit therefore only searches for labels, and then ends as a warm one
+does: it rebuilds the centres from the labels alone, until they keep those labels. A warm start on unchanged data
+repeats that last round exactly.
+
+Large inputs are fitted on a sample, and the other series go to their nearest centre.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.series.collection import SeriesSet
+from clusterql.engine.series.dba import barycentres, pull, take
+from clusterql.engine.series.dtw import cells, check_cells, check_path_cells, checked
+from clusterql.engine.series.dtw_search import cost_table, lloyd, resized, seed_centres, swapped
+from clusterql.errors import InputError
+
+FIT_SERIES, FIT_SERIES_PER_CLUSTER = 4096, 128  # the sample that shapes the centres is the larger of the two
+SEARCH_SERIES, SEARCH_SERIES_PER_CLUSTER = 96, 24  # the same for restarts
+SEARCH_ROUNDS = 5
+SEARCH_CELLS = 2**25  # in one round of all restarts; cheap series get more restarts
+MIN_RESTARTS, MAX_RESTARTS = 4, 10
+MAX_COSTS = 2**27  # in a table of centres by series: 1 GB
+SWAP_GAIN = 0.02  # the share of the SSE that a swap must save; less may be DBA's luck
+CLEAR_GAP = 0.25  # a series that is this much cheaper elsewhere is misplaced, not near a border
+NUDGES = 30
+
+
+@dataclass(frozen=True)
+class DtwClusters:
+    labels: Labels  # each series' nearest centre, the first on a tie
+    centres: SeriesSet
+    distance: Floats  # from each series to its centre
+    sse: float
+    trace: Floats  # the SSE after each round, estimated from the sample where there is one; the last is `sse`
+
+
+def dtw_cluster(
+    series: SeriesSet,
+    k: int,
+    *,
+    band: int | None = None,
+    seed: int = 0,
+    restarts: int | None = None,
+    max_iterations: int = 50,
+    tolerance: float = 0.003,
+    start: Labels | None = None,
+) -> DtwClusters:
+    """Split the series into k clusters, or fewer if fewer series differ.
+
+    `tolerance` is the share of the SSE that is not worth another round, or moving series for. `max_iterations` bounds
+    the rounds; only a fit that ends before it is sure to repeat itself in a warm start.
+    """
+    for name, value in ("k", k), ("restarts", restarts), ("max_iterations", max_iterations):
+        if value is not None and value < 1:
+            raise InputError(f"{name} is {value}. Give 1 or more.")
+    if not tolerance >= 0:
+        raise InputError(f"tolerance is {tolerance}. Give 0 or more.")
+    (series,) = checked(band, series)
+    k = min(int(k), len(series))
+    chosen = _shuffled(series, seed)[: max(FIT_SERIES, FIT_SERIES_PER_CLUSTER * k)]
+    sample = take(series, chosen)
+    _check_size(series, sample, k, restarts or 1, band)
+    if start is None or start[chosen].max() < 0:
+        labels = _search(sample, k, band, seed, restarts, min(max_iterations, SEARCH_ROUNDS), tolerance)
+    else:
+        labels = start[chosen]
+    centres, costs, trace = _settle(sample, labels, k, band, max_iterations, tolerance)
+    if len(sample) < len(series):
+        centres, costs = resized(centres, _every_cost(centres, series, band), series, k, band)
+    else:
+        costs = costs[:, np.argsort(chosen)]
+    least = costs.min(axis=0)
+    sse = float(least.sum())
+    history = np.append(np.multiply(trace[:-1], len(series) / len(sample)), sse)
+    return DtwClusters(costs.argmin(axis=0).astype(np.int32), centres, np.sqrt(least), sse, history)
+
+
+def nearest(series: SeriesSet, centres: SeriesSet, band: int | None = None) -> tuple[Labels, Floats]:
+    """Each series' nearest centre, the first on a tie, and the distance to it."""
+    if not len(centres):
+        raise InputError("The model has no centres. Fit it on at least one series.")
+    labels, distance = np.empty(len(series), np.int32), np.empty(len(series))
+    if len(series):
+        series, centres = checked(band, series, centres)
+        size = cells(series.lengths, float(centres.lengths.mean()), band).sum()
+        check_cells(size * len(centres) * series.values.shape[1])
+    for block in _by_length(series, len(centres)):
+        costs = cost_table(centres, series, band, block)
+        labels[block], distance[block] = costs.argmin(axis=0), np.sqrt(costs.min(axis=0))
+    return labels, distance
+
+
+def _by_length(series: SeriesSet, centres: int) -> list[Ints]:
+    """Blocks of series whose pairs with all centres take little memory, with like lengths side by side."""
+    order = np.argsort(series.lengths, kind="stable")
+    return [order[start:stop] for start, stop in runtime.blocks(len(order), max(32, 2**20 // centres))]
+
+
+def _every_cost(centres: SeriesSet, series: SeriesSet, band: int | None) -> Floats:
+    costs = np.empty((len(centres), len(series)))
+    for block in _by_length(series, len(centres)):
+        costs[:, block] = cost_table(centres, series, band, block)
+    return costs
+
+
+def _check_size(series: SeriesSet, sample: SeriesSet, k: int, restarts: int, band: int | None) -> None:
+    if k * max(len(series), restarts * min(len(sample), SEARCH_SERIES_PER_CLUSTER * k + SEARCH_SERIES)) > MAX_COSTS:
+        raise InputError(
+            f"{len(series):,} series in {k:,} clusters need over {MAX_COSTS:,} distances at once. "
+            "Lower k or restarts, or fit a sample and predict the rest."
+        )
+    lengths = sample.lengths
+    longest, shortest = int(lengths.max()), int(lengths.min())
+    check_path_cells(longest, longest if band is None else min(longest, 2 * (int(band) + longest - shortest) + 1))
+    pairs = k * len(series) + 20 * (k + 10) * max(len(sample), 32)  # twenty rounds are more than most fits take
+    check_cells(float(cells(lengths, lengths, band).mean()) * series.values.shape[1] * pairs)
+
+
+def _shuffled(series: SeriesSet, seed: int) -> Ints:
+    """A random order that comes from the series' values, so that it survives other series coming and going."""
+    keys = np.add.reduceat(series.values.reshape(-1).view(np.uint64), series.offsets[:-1] * series.values.shape[1])
+    order = np.argsort(keys, kind="stable")
+    # Equal series must not all fall in or out of a sample together.
+    keys[order] += (np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])).astype(np.uint64)
+    keys += np.uint64(int(seed) * 0x9E3779B97F4A7C15 % 2**64)
+    for factor in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:  # the mixer of SplitMix64
+        keys = (keys ^ keys >> np.uint64(30)) * np.uint64(factor)
+    return np.argsort(keys, kind="stable")
+
+
+def _search(
+    series: SeriesSet, k: int, band: int | None, seed: int, restarts: int | None, rounds: int, tolerance: float
+) -> Ints:
+    """Labels from the best of several short runs on a few series, carried on over all of them."""
+    few = take(series, np.arange(min(len(series), max(SEARCH_SERIES, SEARCH_SERIES_PER_CLUSTER * k))))
+    if restarts is None:
+        size = cells(few.lengths, few.lengths, band).sum() * k * series.values.shape[1]
+        restarts = int(np.clip(SEARCH_CELLS / size, MIN_RESTARTS, MAX_RESTARTS))
+    centres = seed_centres(few, k, restarts, band, np.random.default_rng(int(seed) % 2**64))
+    centres, costs = lloyd(centres, few, band, rounds, tolerance, restarts)
+    if len(few) < len(series):
+        centres, costs = lloyd(centres, series, band, rounds, tolerance)
+    return costs.argmin(axis=0)
+
+
+def _settle(
+    series: SeriesSet, labels: Ints, k: int, band: int | None, rounds: int, tolerance: float
+) -> tuple[SeriesSet, Floats, list[float]]:
+    """Go on until centres built from the labels keep them and no swap helps. No round knows more than its labels."""
+    trace = []
+    labels, centres, costs = _rebuild(series, labels, band)
+    for number in range(rounds):
+        runtime.checkpoint(f"round {number + 1}")
+        trace.append(sse := float(costs.min(axis=0).sum()))
+        best, best_costs = resized(centres, costs, series, k, band)
+        if best is not centres:
+            labels = lloyd(best, series, band, SEARCH_ROUNDS, tolerance)[1].argmin(axis=0)
+        elif (misplaced := (labels < 0) | (costs.min(axis=0) < (1 - CLEAR_GAP) * _own(costs, labels))).any():
+            labels = np.where(misplaced, costs.argmin(axis=0), labels)
+        elif (held := _hold(centres, costs, series, labels, band, sse * (1 + tolerance))) is None:
+            labels = costs.argmin(axis=0)
+        elif (better := _after_swap(centres, costs, series, band, tolerance)) is not None:
+            labels = better
+        else:
+            return *held, trace
+        labels, centres, costs = _rebuild(series, labels, band)
+    return best, best_costs, trace
+
+
+def _own(costs: Floats, labels: Ints) -> Floats:
+    return costs[labels, np.arange(len(labels))]
+
+
+def _rebuild(series: SeriesSet, labels: Ints, band: int | None) -> tuple[Ints, SeriesSet, Floats]:
+    """The labels, numbered by first member so that the caller's numbering has no effect, with centres and costs."""
+    groups = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels.tolist()) if label >= 0]
+    numbered = np.full(len(labels), -1)
+    for label, group in enumerate(groups):
+        numbered[group] = label
+    centres = barycentres(series, groups, band)
+    return numbered, centres, _every_cost(centres, series, band)
+
+
+def _after_swap(
+    centres: SeriesSet, costs: Floats, series: SeriesSet, band: int | None, tolerance: float
+) -> Ints | None:
+    """Clearly better labels, by moving a centre elsewhere: this is what finds a split, a merge or a new cluster."""
+    sse = costs.min(axis=0).sum()
+    if (moved := swapped(centres, costs, series, band, SWAP_GAIN * sse)) is None:
+        return None
+    costs = lloyd(moved, series, band, 3, tolerance)[1]
+    if costs.min(axis=0).sum() > (1 - SWAP_GAIN) * sse:
+        return None
+    labels, _, costs = _rebuild(series, costs.argmin(axis=0), band)
+    return labels if costs.min(axis=0).sum() <= (1 - SWAP_GAIN) * sse else None
+
+
+def _hold(
+    centres: SeriesSet, costs: Floats, series: SeriesSet, labels: Ints, band: int | None, max_sse: float
+) -> tuple[SeriesSet, Floats] | None:
+    """Nudge the centres until each series is nearest to its own, unless that takes the SSE over `max_sse`."""
+    costs, watched = costs.copy(), np.arange(len(series))
+    for _ in range(NUDGES):
+        if len(watched) < len(series) and np.array_equal(costs.argmin(axis=0), labels):
+            costs, watched = _every_cost(centres, series, band), np.arange(len(series))
+        rivals, own = costs.argmin(axis=0), _own(costs, labels)
+        strays = np.flatnonzero(rivals != labels)
+        if own.sum() > max_sse:
+            return None
+        if not len(strays):
+            return centres, costs
+        if len(watched) == len(series):
+            watched = np.flatnonzero(np.partition(costs, 1, axis=0)[1] * (1 - CLEAR_GAP / 2) <= own)
+        # Down the gradient of (own cost - rival's cost), summed over the strays, far enough to close their gaps.
+        force = pull(centres, series, labels[strays], strays, band)[0]
+        force -= pull(centres, series, rivals[strays], strays, band)[0]
+        gap = (own[strays] * 1.003 - costs[rivals[strays], strays]).sum()
+        if not (slope := 2 * np.square(force).sum()):
+            return None
+        centres = SeriesSet(centres.values + min(1.5 * gap / slope, 0.25) * force, centres.offsets)
+        costs[:, watched] = cost_table(centres, series, band, watched)
+    return None
