@@ -1,0 +1,175 @@
+"""Segment series by a hidden Markov model with Gaussian states.
+
+The model is fitted by Baum-Welch and each step gets its Viterbi state (Rabiner 1989, "A tutorial on hidden Markov
+models and selected applications in speech recognition").
+
+>>> values = np.array([0.0, 0.1, -0.1, 0.0, 5.0, 5.1, 4.9, 5.0])
+>>> hmm(SeriesSet.of([values]), 2).labels.tolist()
+[0, 0, 0, 0, 1, 1, 1, 1]
+"""
+
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.gaussians import centre_and_spread
+from clusterql.engine.series.collection import SeriesSet
+from clusterql.engine.series.hmm_moves import best_move, merges
+from clusterql.engine.series.hmm_passes import Model, Passes, Steps
+from clusterql.engine.series.hmm_starts import search
+from clusterql.engine.series.hmm_training import Trainer, in_order_of_appearance, normalized
+from clusterql.errors import InputError
+
+__all__ = ["Model", "Segmentation", "decode", "hmm", "log_likelihood"]
+
+MAX_STATES = 256  # a step costs states squared, and Viterbi keeps a state in a byte
+MAX_COVARIANCE_ENTRIES = 2_000_000  # over all states
+MAX_REFITS = 12
+LEAST_GAIN = 1e-3  # per step, for which states are merged and split
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    labels: Labels  # (steps,)
+    model: Model
+    log_likelihood: float  # of all series under `model`
+    trace: Floats  # the log-likelihood before each round of the run of EM that gave `model`
+
+
+def hmm(
+    series: SeriesSet,
+    k: int,
+    *,
+    covariance: str = "diagonal",
+    seed: int = 0,
+    restarts: int | None = None,
+    max_iterations: int = 100,
+    tolerance: float = 1e-5,
+    start: Labels | None = None,
+) -> Segmentation:
+    """Fit one model of at most k states to all series, and label every step.
+
+    A run of EM ends after `max_iterations` rounds, or once a round adds less than `tolerance` per step to the
+    log-likelihood. With `start`, earlier labels with -1 for new steps, there are no restarts.
+    """
+    _check_arguments(series, k, covariance, restarts, max_iterations, tolerance)
+    steps = Steps.of(series)
+    k = min(k, len(steps))
+    trainer = Trainer(steps, *centre_and_spread(steps.columns), full=covariance == "full")
+    if start is None:
+        labels = Passes(search(trainer, k, seed, restarts)).viterbi(steps)
+    else:
+        labels = _at_most(k, trainer, start)
+    fit = _settle(trainer, labels, max_iterations, tolerance)
+    least_gain = LEAST_GAIN * len(steps)
+    while (moved := best_move(trainer, fit.labels, k, least_gain)) is not None:
+        rival = _settle(trainer, moved, max_iterations, tolerance)
+        needed = least_gain if len(rival.model.means) <= len(fit.model.means) else 0.0
+        if not rival.log_likelihood > fit.log_likelihood + needed:
+            break
+        fit = rival
+    return fit
+
+
+def decode(model: Model, series: SeriesSet) -> Labels:
+    """The most probable state of every step."""
+    return _passes(model, series).viterbi(Steps.of(series))
+
+
+def log_likelihood(model: Model, series: SeriesSet) -> float:
+    """The log probability density of all the series."""
+    return _passes(model, series).log_likelihood(Steps.of(series))
+
+
+def _settle(trainer: Trainer, labels: Labels, rounds: int, tolerance: float) -> Segmentation:
+    """Refit from the labels until they come back.
+
+    A warm start has only labels to go by, and EM stops short of its limit. So a result survives a warm start unchanged
+    only if it is a fixed point of `_refit`, or the best on a cycle.
+    """
+    labels = in_order_of_appearance(labels)[0]
+    seen, fits = [crc32(labels.data)], []
+    for _ in range(MAX_REFITS):
+        fits.append(_refit(trainer, labels, rounds, tolerance))
+        labels = fits[-1].labels
+        if (digest := crc32(labels.data)) in seen:
+            return max(fits[seen.index(digest) :], key=lambda fit: fit.log_likelihood)
+        seen.append(digest)
+    return fits[-1]
+
+
+def _refit(trainer: Trainer, labels: Labels, rounds: int, tolerance: float) -> Segmentation:
+    model, trace = trainer.train(trainer.model_of(labels), rounds, tolerance)
+    while True:
+        passes = Passes(model)
+        labels, used = in_order_of_appearance(passes.viterbi(trainer.steps))
+        model = Model(
+            normalized(model.initial[used]),
+            normalized(model.transitions[np.ix_(used, used)]),
+            model.means[used],
+            model.covariances[used],
+        )
+        if len(used) == passes.states:  # else the rows were scaled up, which can change the path
+            return Segmentation(labels, model, Passes(model).log_likelihood(trainer.steps), np.array(trace))
+
+
+def _at_most(k: int, trainer: Trainer, start: Labels) -> Labels:
+    """Earlier labels, with states merged until at most k are left."""
+    labels = np.array(start, dtype=np.int32)
+    if labels.shape != (len(trainer.steps),) or labels.min() < -1 or not 0 <= labels.max() < len(labels):
+        raise InputError("start needs one label for each step, from 0 up or -1, and at least one that is not -1")
+    sizes = np.bincount(labels + 1)
+    kept = np.zeros(len(sizes), dtype=np.bool_)
+    kept[np.argsort(-sizes[1:], kind="stable")[: k + 16] + 1] = True  # each merge takes a pass over all steps
+    labels, used = in_order_of_appearance(np.where(kept[labels + 1], labels, np.int32(-1)))
+    while len(used) > k:
+        labels, used = in_order_of_appearance(merges(trainer, labels)[0].apply(labels))
+    return labels
+
+
+def _check_arguments(
+    series: SeriesSet, k: int, covariance: str, restarts: int | None, max_iterations: int, tolerance: float
+) -> None:
+    channels = series.values.shape[1]
+    if covariance not in ("diagonal", "full"):
+        raise InputError(f"covariance must be 'diagonal' or 'full', not {covariance!r}")
+    if not 1 <= k <= MAX_STATES:
+        raise InputError(f"k must be between 1 and {MAX_STATES}, not {k}")
+    if restarts is not None and restarts < 1:
+        raise InputError(f"restarts must be at least 1, not {restarts}")
+    if max_iterations < 1:
+        raise InputError(f"max_iterations must be at least 1, not {max_iterations}")
+    if not tolerance >= 0:
+        raise InputError(f"tolerance must be 0 or more, not {tolerance}")
+    if covariance == "full" and k * channels**2 > MAX_COVARIANCE_ENTRIES:
+        raise InputError(
+            f"{k} full covariances of {channels} columns are too large to fit; use covariance 'diagonal' or fewer columns"
+        )
+
+
+def _passes(model: Model, series: SeriesSet) -> Passes:
+    """The model may have come from a user's table, and the kernels check no bounds."""
+    states, channels = len(model.means), series.values.shape[1]
+    if model.means.shape != (states, channels):
+        raise InputError(f"the model has {model.means.shape[-1]} columns and the series {channels}; pass the same ones")
+    if not (
+        1 <= states <= MAX_STATES
+        and model.initial.shape == (states,)
+        and model.transitions.shape == (states, states)
+        and model.covariances.shape in ((states, channels), (states, channels, channels))
+    ):
+        raise InputError(f"the model needs 1 to {MAX_STATES} states, each with all its parameters; pass all its rows")
+    variances = model.covariances if model.covariances.ndim == 2 else model.covariances.diagonal(axis1=1, axis2=2)
+    if not (
+        all(np.isfinite(part).all() for part in (model.initial, model.transitions, model.means, model.covariances))
+        and all(((part >= 0) & (part <= 1)).all() for part in (model.initial, model.transitions))
+        and (variances > 0).all()
+    ):
+        raise InputError("the model needs finite means, probabilities from 0 to 1 and variances above 0; fit it again")
+    try:
+        return Passes(model)
+    except np.linalg.LinAlgError:
+        raise InputError("a covariance of the model is not positive definite; fit it again") from None
