@@ -21,8 +21,8 @@ _TOLERANCE = 2e-3
 _LEAST_WORK = 3_000_000_000  # multiply-adds that a search may always spend; on large inputs, two passes over all rows
 _SMALL_WORK = 1_000_000  # up to this cost of a round, Hartigan's moves and restarts are cheap
 _SEEDING_WORK = 100_000_000
-_MOST_RESTARTS = 8
-_AGREEMENT = 3  # default restarts end when this many have reached the best objective
+_MOST_RESTARTS = 16
+_AGREEMENT = 6  # default restarts end when this many have reached the best objective
 
 
 def good_start(points: Floats, k: int, random: np.random.Generator, restarts: int | None) -> Floats:
@@ -39,7 +39,7 @@ def good_start(points: Floats, k: int, random: np.random.Generator, restarts: in
         found = runtime.parallel(search, random.spawn(restarts))
     else:
         found = []
-        for _ in range(min(_MOST_RESTARTS, max(1, 4 * _SMALL_WORK // (len(rows) * work)))):
+        for _ in range(min(_MOST_RESTARTS, max(1, 6 * _SMALL_WORK // (len(rows) * work)))):
             found.append(search(random))
             least = min(objective for objective, _ in found)
             if sum(objective <= least * (1 + 1e-9) for objective, _ in found) == _AGREEMENT:

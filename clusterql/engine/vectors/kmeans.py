@@ -12,9 +12,9 @@ from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.vectors.breathing import good_start
 from clusterql.engine.vectors.lloyd import Lloyd
 from clusterql.engine.vectors.nearest import as_points, squared_distances
+from clusterql.engine.vectors.resume import resume
 from clusterql.engine.vectors.seeding import sample
-from clusterql.engine.vectors.swaps import find_splits, merge, split, swap
-from clusterql.engine.vectors.tally import Tally
+from clusterql.engine.vectors.swaps import find_splits, split, swap
 from clusterql.errors import InputError
 
 MAX_WORK = 5 * 10**12  # rows x k x columns: minutes for each round
@@ -45,8 +45,8 @@ def kmeans(
     """Cluster finite (n, d) points.
 
     A large input stops once a round gains less than a share `tolerance` of the objective, and its centroids are then
-    within about 2% of a standard deviation of the means. A small one, or any with `tolerance=0`, runs until they are
-    the means. `restarts` counts the searches for a start; by default small inputs get several and large ones one.
+    within a few hundredths of a standard deviation of the means. A small one, or any with `tolerance=0`, runs until
+    they are the means. `restarts` counts the searches for a start; by default a small input gets several.
     """
     points = as_points(points)
     k = min(k, len(points))
@@ -55,7 +55,7 @@ def kmeans(
         run = Lloyd(points, _cold_start(points, k, seed, restarts, tolerance))
         run.finish(max_iterations, tolerance)
     else:
-        run = _resume(points, k, start, max_iterations, tolerance)
+        run = resume(points, k, start, max_iterations, tolerance)
     run, squares = _fill_and_swap(run, k, max_iterations, tolerance)
 
     sse, occupied = float(squares.sum()), run.tally.sizes > 0
@@ -94,22 +94,6 @@ def _cold_start(points: Floats, k: int, seed: int, restarts: int | None, toleran
         stage.descend(50, tolerance / 2)
         centroids = stage.tally.means
     return centroids
-
-
-def _resume(points: Floats, k: int, start: Labels, max_iterations: int, tolerance: float) -> Lloyd:
-    start = np.array(start, np.int32)
-    if start.shape != (len(points),) or start.min() < -1 or not 0 <= start.max() < len(points):
-        raise InputError("The earlier labels do not fit these rows. Give one for each row, and -1 for a new row.")
-    earlier = Tally(points, start, np.zeros((start.max() + 1, points.shape[1])))
-    run = Lloyd(points, merge(earlier.means, earlier.sizes, k))
-    if len(earlier.means) == len(run.centroids) and start.min() >= 0:
-        if np.array_equal(run.labels, start):
-            return run
-        run.move_to(run.on_grid(earlier))  # where a run that stopped at its tolerance left the centroids
-        if np.array_equal(run.labels, start):
-            return run
-    run.finish(max_iterations, tolerance)
-    return run
 
 
 def _fill_and_swap(run: Lloyd, k: int, max_iterations: int, tolerance: float) -> tuple[Lloyd, Floats]:

@@ -28,6 +28,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 _lanes = LanesType()
+_instruction: Any = intrinsic  # callers leave out the first parameter, which its declared type does not know
 
 
 def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -35,7 +36,7 @@ def _row_address(context: Any, builder: Any, signature: Any, arguments: Any) -> 
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [arguments[1]])
 
 
-@intrinsic
+@_instruction
 def load(typing: Any, array: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_row_address(context, builder, signature, arguments), align=4)
@@ -43,7 +44,7 @@ def load(typing: Any, array: Any, row: Any) -> Any:
     return _lanes(array, types.intp), emit
 
 
-@intrinsic
+@_instruction
 def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _row_address(context, builder, signature, arguments), align=4)
@@ -51,7 +52,7 @@ def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
     return types.void(array, types.intp, _lanes), emit
 
 
-@intrinsic
+@_instruction
 def spread(typing: Any, value: Any) -> Any:
     """The same number in every lane."""
 
@@ -62,7 +63,7 @@ def spread(typing: Any, value: Any) -> Any:
     return _lanes(types.float32), emit
 
 
-@intrinsic
+@_instruction
 def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         product = builder.fmul(arguments[0], arguments[1], flags=["contract"])
@@ -71,7 +72,7 @@ def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     return _lanes(_lanes, _lanes, _lanes), emit
 
 
-@intrinsic
+@_instruction
 def where_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", arguments[0], arguments[1]), arguments[2], arguments[3])
@@ -79,7 +80,7 @@ def where_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) ->
     return _lanes(_lanes, _lanes, _lanes, _lanes), emit
 
 
-@intrinsic
+@_instruction
 def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Ask the cache for the element at a flat offset. An offset past the end is harmless."""
 

@@ -18,7 +18,9 @@ from clusterql.engine.vectors.nearest import lean, reassign, row_work, squared_d
 from clusterql.engine.vectors.tally import Tally
 
 _OVERSHOOT = 1.8
-_GRID = 1 / 24  # the widest grid step, in a cluster's standard deviations
+_GRID = 1 / 12  # the widest grid step, in standard deviations
+_GRID_ERRORS = 7  # and in standard errors of the mean, which is less for a large cluster
+_FEW_MOVES = 32
 _FREE_WORK = 1_000_000_000  # multiply-adds within which a run heads for the exact means, whatever the tolerance
 
 
@@ -28,45 +30,65 @@ class Lloyd:
     def __init__(self, points: Floats, centroids: Floats) -> None:
         self.points, self.centroids = points, np.array(centroids, np.float64, order="C")
         self.labels: Labels = np.zeros(len(points), np.int32)
-        self.work = 0
+        self.work, self._round_work = 0, len(points) * row_work(*centroids.shape)
         self._slack, self._erosion = np.zeros(len(points)), np.zeros(len(centroids))
         self._column_steps: Floats | None = None
         self._assign()
         self._recount()
         self.trace = [self._objective()]
 
-    def descend(self, rounds: int, tolerance: float, free_work: int = 0) -> bool:
-        """Iterate until a round gains less than a share `tolerance` of the objective. True if no point moves."""
+    @property
+    def is_large(self) -> bool:
+        """Whether this input can use up the free work before it stands still."""
+        return 200 * self._round_work > _FREE_WORK
+
+    @property
+    def suits_grid(self) -> bool:
+        """With few points for each coordinate, one that moves tips the rounding of many, and the grid never stills."""
+        return len(self.points) >= 8 * self.centroids.size
+
+    def pull(self) -> float:
+        """The share of the objective that moving to the means would gain, beyond what the grid gives away."""
+        grid = _objective(self.on_grid(self.tally), self.tally.means, self.tally.sizes.copy(), self.tally.scatter)
+        return 1 - grid / self.trace[-1] if self.trace[-1] else 0.0
+
+    def descend(self, rounds: int, tolerance: float, patient: bool = False) -> bool:
+        """Iterate until no point moves (True), or a round gains less than a share `tolerance` of the objective.
+
+        A patient run goes on while that is cheap, or while so few points move that the end is near.
+        """
         moved, slow = len(self.points), False
         for _ in range(rounds):
             before = moved
             moved = self.move_to(self.tally.means, _OVERSHOOT if slow else 1.0)
             if not moved and not slow:
                 return True
-            small_gain = self.trace[-2] - self.trace[-1] <= tolerance * self.trace[-1]
-            if (
-                tolerance
-                and small_gain
-                and self.work > free_work
-                and (not free_work or 8 * moved > before or moved > 64)
-            ):
+            cheap = not self.is_large or self.work < _FREE_WORK or moved < _FEW_MOVES
+            if tolerance and not (patient and cheap) and self.trace[-2] - self.trace[-1] <= tolerance * self.trace[-1]:
                 break
             slow = 2 * moved > before and moved > 4 * len(self.centroids)
         return False
 
     def finish(self, rounds: int, tolerance: float) -> None:
-        """Iterate until the labels alone determine the centroids, or the rounds are used up."""
+        """Iterate until the labels alone determine the centroids, as far as that can be had."""
         last = len(self.trace) + rounds
-        while self.descend(last - len(self.trace), tolerance, _FREE_WORK):
+        if not self.suits_grid:
+            tolerance /= 8  # no rounds on the grid will follow, and in many dimensions any gain is a small share
+        while self.descend(last - len(self.trace), tolerance, patient=True):
             # Running sums differ in their last bits from those that a warm start will take.
             if not self._fresh:
                 self._recount()
             if np.array_equal(self.centroids, self.tally.means):
                 return
-        visited = set()
-        while len(self.trace) < last:
+        if self.suits_grid:
+            self.settle(last - len(self.trace))
+
+    def settle(self, rounds: int) -> None:
+        """Iterate on the grid until the centroids stand still."""
+        budget, visited = self.work + max(8 * _FREE_WORK, 16 * self._round_work), set()
+        for _ in range(rounds):
             target = self.on_grid(self.tally)
-            if np.array_equal(target, self.centroids):
+            if np.array_equal(target, self.centroids) or self.work > budget:
                 return
             # A cluster's step depends on its members, which can close a cycle.
             mark = hash(target.tobytes())
@@ -88,8 +110,9 @@ class Lloyd:
         """The means, rounded by a small share of their cluster's spread and of their column's."""
         if self._column_steps is None:
             self._column_steps = _GRID * self.points[:: 1 + len(self.points) // 2048].std(axis=0, dtype=np.float64)
-        spread = np.sqrt(tally.scatter / np.maximum(tally.sizes, 1) / self.points.shape[1])
-        steps = np.minimum(_GRID * spread[:, None], self._column_steps)
+        sizes = np.maximum(tally.sizes, 1)
+        spread = np.sqrt(tally.scatter / sizes / self.points.shape[1])
+        steps = np.minimum((spread * np.minimum(_GRID, _GRID_ERRORS / np.sqrt(sizes)))[:, None], self._column_steps)
         powers = np.ldexp(0.5, np.frexp(steps)[1])
         return np.where(steps > 0, np.rint(tally.means / powers) * powers, tally.means)
 

@@ -7,7 +7,7 @@ whose coordinates sort first, so the answer does not depend on the order of the 
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from clusterql.engine.vectors.lanes import LANES, load, multiply_add, prefetch, 
 from clusterql.errors import InputError
 
 Result = TypeVar("Result")
+Index: TypeAlias = int | np.int64  # callers cast, since each other integer type would compile a kernel again
 
 BLOCK_WORK = 40_000_000  # multiply-adds in one kernel call: about a millisecond, which pays for a thread
 _GROUP = 4  # centroids whose running sums stay in registers together
@@ -44,7 +45,8 @@ def nearest(points: Floats, centroids: Floats) -> tuple[Labels, Floats]:
 
 def as_points(points: Floats) -> Floats:
     """A read-only C-order view, so that each float width has one compiled signature."""
-    view = np.ascontiguousarray(points, np.float32 if points.dtype == np.float32 else np.float64).view()
+    width: Any = np.float32 if points.dtype == np.float32 else np.float64
+    view = np.ascontiguousarray(points, width).view()
     view.flags.writeable = False
     return view
 
@@ -89,7 +91,7 @@ def squared_distances(points: Floats, centroids: Floats, labels: Labels) -> Floa
 
 
 @kernel_with(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True, fastmath={"reassoc"})
-def squared_distance(left: Floats, left_row: int, right: Floats, right_row: int) -> float:
+def squared_distance(left: Floats, left_row: Index, right: Floats, right_row: Index) -> float:
     total = 0.0
     for column in range(left.shape[1]):
         difference = np.float64(left[left_row, column]) - np.float64(right[right_row, column])
@@ -184,7 +186,7 @@ def _screen(tile: Floats, weights: Floats, bias: Floats) -> None:
 
 
 @step
-def _sorts_before(centroids: Floats, one: int, other: int) -> bool:
+def _sorts_before(centroids: Floats, one: Index, other: Index) -> bool:
     for column in range(centroids.shape[1]):
         if centroids[one, column] != centroids[other, column]:
             return centroids[one, column] < centroids[other, column]
@@ -192,7 +194,8 @@ def _sorts_before(centroids: Floats, one: int, other: int) -> bool:
 
 
 @step
-def _settle_doubt(points: Floats, row: int, centroids: Floats) -> tuple[int, float]:
+def _settle_doubt(points: Floats, row: int, centroids: Floats) -> tuple[Index, float]:
+    winner: Index
     winner, best, second = np.int64(0), np.inf, np.inf
     for cluster in range(len(centroids)):
         square = squared_distance(points, row, centroids, cluster)

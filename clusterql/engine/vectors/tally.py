@@ -4,7 +4,7 @@ import numpy as np
 
 from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.vectors.lanes import prefetch
-from clusterql.engine.vectors.nearest import BLOCK_WORK, in_blocks, lean, row_work, squared_distance, step
+from clusterql.engine.vectors.nearest import BLOCK_WORK, Index, in_blocks, lean, row_work, squared_distance, step
 
 # Columns of the table of sums. The coordinates' sums follow.
 _SIZE, _SQUARES, _TURNOVER, _SUMS = range(4)
@@ -59,7 +59,7 @@ def _choose_anchors(points: Floats, labels: Labels, anchors: Floats, seen: Float
 
 
 @step
-def _add(points: Floats, row: int, anchors: Floats, cluster: int, sign: float, sums: Floats) -> None:
+def _add(points: Floats, row: int, anchors: Floats, cluster: Index, sign: float, sums: Floats) -> None:
     square = squared_distance(points, row, anchors, cluster)
     sums[cluster, _SIZE] += sign
     sums[cluster, _SQUARES] += sign * square
