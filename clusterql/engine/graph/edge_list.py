@@ -8,12 +8,10 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.jit import kernel_with
-
-# Without reference counts, which two threads would fight over, a kernel cannot allocate: the caller brings the arrays.
-lean_kernel = kernel_with(_nrt=False)
+from clusterql.engine.graph.machine import lean_kernel, lean_step, unsigned
 
 EDGES_PER_TASK = 1 << 20
+_DIGIT_BITS = 11
 _LIMB = float(1 << 31)
 
 
@@ -33,7 +31,7 @@ def sort_edges(nodes: int, source: Ints, target: Ints, weight: Floats, directed:
     edges = len(source)
     # Within a run an edge is one integer: the low bits of its source, its target, and its place in the run.
     target_bits, place_bits = max(nodes - 1, 1).bit_length(), edges.bit_length()
-    shift = max(0, min(target_bits - (edges >> 17).bit_length(), 63 - target_bits - place_bits))
+    shift = max(0, min(target_bits - (edges >> 15).bit_length(), 63 - target_bits - place_bits))
     runs = (nodes >> shift) + 1
     spans = runtime.blocks(edges, max(EDGES_PER_TASK, 16 * runs))
     cursors = np.zeros((len(spans), runs), np.int64)
@@ -66,9 +64,9 @@ def sort_edges(nodes: int, source: Ints, target: Ints, weight: Floats, directed:
 
     def merge(run: int) -> tuple[Ints, Floats]:
         mine = slice(bounds[run], bounds[run + 1])
-        keys[mine].sort()
-        targets, sums = np.empty(len(keys[mine]), np.int32), np.empty(len(keys[mine]))
-        kept = _merge(keys[mine], dealt[mine], target_bits, place_bits, offsets[(run << shift) + 1 :], targets, sums)
+        ordered = _radix_sort(keys[mine], place_bits, shift + target_bits)
+        targets, sums = np.empty(len(ordered), np.int32), np.empty(len(ordered))
+        kept = _merge(ordered, dealt[mine], target_bits, place_bits, offsets[(run << shift) + 1 :], targets, sums)
         return targets[:kept], np.broadcast_to(1.0, kept) if (sums[:kept] == 1).all() else sums[:kept]
 
     merged = runtime.parallel(merge, np.flatnonzero(np.diff(bounds)).tolist() or [0])
@@ -98,6 +96,30 @@ def row_blocks(offsets: Ints, size: int = EDGES_PER_TASK) -> list[tuple[int, int
     cuts = np.searchsorted(offsets, np.arange(1, parts) * offsets[-1] // parts)
     bounds = sorted({0, *cuts.tolist(), rows})
     return list(pairwise(bounds))
+
+
+def _radix_sort(keys: Ints, lowest_bit: int, bits: int) -> Ints:
+    """Sort by `bits` bits of the keys, a digit at a time. This overwrites `keys`."""
+    digits = -(-bits // _DIGIT_BITS)
+    width = -(-bits // digits)
+    spare = np.empty_like(keys)
+    for digit in range(digits):
+        _sort_by_digit(keys, lowest_bit + digit * width, np.zeros(1 << width, np.int64), spare)
+        keys, spare = spare, keys
+    return keys
+
+
+@lean_kernel
+def _sort_by_digit(keys: Ints, shift: int, cursors: Ints, ordered: Ints) -> None:
+    mask, total = len(cursors) - 1, 0
+    for key in keys:
+        cursors[unsigned((key >> shift) & mask)] += 1
+    for digit in range(len(cursors)):
+        cursors[digit], total = total, total + cursors[digit]
+    for key in keys:
+        bucket = unsigned((key >> shift) & mask)
+        ordered[unsigned(cursors[bucket])] = key
+        cursors[bucket] += 1
 
 
 @lean_kernel
@@ -142,7 +164,7 @@ def _merge(
     return kept
 
 
-@lean_kernel
+@lean_step
 def _add_in_any_order(keys: Ints, first: int, stop: int, mask: int, weights: Floats) -> float:
     """Add in fixed point, 62 bits below the largest term, since sums of integers do not depend on their order."""
     largest = 0.0

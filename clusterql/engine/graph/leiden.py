@@ -13,7 +13,7 @@ from clusterql.engine.graph.multilevel import move_pieces
 from clusterql.engine.graph.network import Network, singletons
 from clusterql.engine.graph.refinement import refine
 
-_REWORKED_BY_WARM_START = 1.0
+_REWORKED_BY_WARM_START = 0.4
 _ITERATIONS = 3
 
 

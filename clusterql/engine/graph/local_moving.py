@@ -9,13 +9,14 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
-from clusterql.engine.graph.edge_list import lean_kernel
+from clusterql.engine.graph.machine import lean_kernel, lean_step, unsigned
 from clusterql.engine.graph.network import (
     Network,
     Tally,
     community_strengths,
     expected_links,
     gather_links,
+    look_ahead,
     shift_strength,
     singletons,
 )
@@ -54,7 +55,7 @@ def move_nodes(network: Network, labels: Labels, order: Ints, inertia: float = T
         return 0
     sizes = np.bincount(labels, minlength=nodes)
     unused = np.flatnonzero(sizes == 0)
-    vacant, queue, queued = np.empty(nodes, np.int32), np.empty(nodes, np.int32), np.zeros(nodes, np.bool_)
+    vacant, queue, queued = np.empty(nodes, np.int32), np.zeros(nodes, np.int32), np.zeros(nodes, np.bool_)
     vacant[: len(unused)], queue[: len(order)], queued[order] = unused, order, True
     counters = np.array([0, len(order), len(unused), 0], np.int64)
     search = _Search(labels, community_strengths(network, labels, nodes), sizes, vacant, queue, queued, counters)
@@ -79,7 +80,7 @@ def unsettled_nodes(network: Network, labels: Labels) -> Ints:
 def _doubt(network: Network, labels: Labels, totals: Floats, start: int, stop: int, doubtful: Bools) -> None:
     for node in range(start, stop):
         home, lead = labels[node], 0.0
-        for entry in range(np.uint64(network.starts[node]), np.uint64(network.stops[node])):
+        for entry in range(unsigned(network.starts[node]), unsigned(network.stops[node])):
             lead += network.weights[entry] * (2 * (labels[np.uint32(network.neighbours[entry])] == home) - 1)
         doubtful[node] = lead < expected_links(network, node, totals, home)
 
@@ -89,6 +90,7 @@ def _work_off_queue(network: Network, search: _Search, tally: Tally, inertia: fl
     labels, queue, queued, counters = search.labels, search.queue, search.queued, search.counters
     nodes, head, waiting, work = len(labels), counters[_HEAD], counters[_WAITING], 0
     while waiting and work < _WORK_PER_CALL:
+        look_ahead(network, queue, head)
         node = queue[head]
         head = head + 1 if head + 1 < nodes else 0
         waiting -= 1
@@ -98,20 +100,20 @@ def _work_off_queue(network: Network, search: _Search, tally: Tally, inertia: fl
         if best == labels[node]:
             continue
         _move(network, node, best, search)
-        for entry in range(np.uint64(network.starts[node]), np.uint64(network.stops[node])):
+        for entry in range(unsigned(network.starts[node]), unsigned(network.stops[node])):
             other = np.uint32(network.neighbours[entry])
             # The moved node is out of the ring, so there is a free place to write to whether or not `other` is due.
             due = (labels[other] != best) & (not queued[other])
-            queue[np.uint64(head + waiting if head + waiting < nodes else head + waiting - nodes)] = other
+            queue[unsigned(head + waiting if head + waiting < nodes else head + waiting - nodes)] = other
             queued[other] |= due
             waiting += due
     counters[_HEAD], counters[_WAITING] = head, waiting
 
 
-@lean_kernel
+@lean_step
 def _best_community(network: Network, node: int, search: _Search, tally: Tally, inertia: float) -> int:
     home = best = search.labels[node]
-    found = gather_links(network, node, search.labels, tally, np.int64(0))
+    found = gather_links(network, node, search.labels, tally, unsigned(0))
     strength = network.strengths[node, 0] + network.strengths[node, 1]
     with_itself = expected_links(network, node, network.strengths, node)
     to_beat = tally.links[home] - expected_links(network, node, search.totals, home) + with_itself + inertia * strength
@@ -129,7 +131,7 @@ def _best_community(network: Network, node: int, search: _Search, tally: Tally, 
     return best
 
 
-@lean_kernel
+@lean_step
 def _move(network: Network, node: int, community: int, search: _Search) -> None:
     home, counters = search.labels[node], search.counters
     if search.sizes[community] == 0:

@@ -13,7 +13,7 @@ from clusterql.engine.graph.local_moving import move_nodes, unsettled_nodes
 from clusterql.engine.graph.multilevel import merge_communities
 from clusterql.engine.graph.network import Network
 
-_REWORKED_BY_WARM_START = 0.25
+_REWORKED_BY_WARM_START = 0.1
 
 
 def louvain(graph: Graph, *, resolution: float = 1.0, seed: int = 0, start: Labels | None = None) -> Communities:

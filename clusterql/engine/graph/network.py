@@ -6,8 +6,9 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.graph.edge_list import lean_kernel, row_blocks, running_total
+from clusterql.engine.graph.edge_list import row_blocks, running_total
 from clusterql.engine.graph.graph import Graph
+from clusterql.engine.graph.machine import lean_kernel, lean_step, prefetch, unsigned
 
 _FEWEST_PER_TASK = 1 << 18
 _MOST_PER_TASK = 1 << 23
@@ -29,6 +30,12 @@ class Network(NamedTuple):
         return cls(
             graph.offsets[:-1], graph.offsets[1:], graph.neighbours, graph.weights, graph.strengths, resolution / total
         )
+
+    @classmethod
+    def blank(cls, entries: int, strengths: Floats, penalty: float) -> "Network":
+        """A network whose rows are yet to be written."""
+        starts, stops = np.empty((2, len(strengths)), np.int64)
+        return cls(starts, stops, np.empty(entries, np.int32), np.empty(entries, np.float32), strengths, penalty)
 
     @property
     def nodes(self) -> int:
@@ -92,41 +99,49 @@ def aggregate(network: Network, labels: Labels) -> Network:
     count = len(groups.offsets) - 1
     # Room for the worst case costs nothing, as pages that are never written are never resident.
     room = running_total(np.minimum(np.diff(groups.entries), count))
-    coarse = Network(
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-        np.empty(room[-1], np.int32),
-        np.empty(room[-1], np.float32),
-        community_strengths(network, labels, count),
-        network.penalty,
-    )
+    coarse = Network.blank(room[-1], community_strengths(network, labels, count), network.penalty)
     runtime.parallel(
         lambda run: _aggregate(network, labels, groups, *run, room[run[0]], Tally.of(count), coarse), groups.tasks()
     )
     return coarse
 
 
-@lean_kernel
+@lean_step
+def look_ahead(network: Network, order: Ints, position: int) -> None:
+    """Start to load the rows of the nodes soon after `position`. Out of sequence, each is a wait for memory."""
+    if position + 12 < len(order):
+        later = order[position + 12]
+        prefetch(network.starts, later)
+        prefetch(network.stops, later)
+        prefetch(network.strengths, 2 * later)
+        soon = order[position + 6]
+        first, last = network.starts[soon], network.stops[soon] - 1
+        for entry in (first, (first + last) >> 1, last):
+            prefetch(network.neighbours, entry)
+            prefetch(network.weights, entry)
+
+
+@lean_step
 def gather_links(network: Network, node: int, labels: Labels, tally: Tally, found: int) -> int:
     """Add the node's edges to a tally that holds `found` communities, and return how many it holds then."""
-    for entry in range(np.uint64(network.starts[node]), np.uint64(network.stops[node])):
-        # Unsigned indices spare the test for a negative one, and always writing spares a branch that is a coin toss.
+    for entry in range(unsigned(network.starts[node]), unsigned(network.stops[node])):
+        # Always writing, and counting only what is new, spares a branch that is a coin toss.
         community = np.uint32(labels[np.uint32(network.neighbours[entry])])
         before = tally.links[community]
-        tally.touched[np.uint64(found)] = community
-        found += before == 0
+        tally.touched[found] = community
+        found += unsigned(before == 0)
         tally.links[community] = before + network.weights[entry]
     return found
 
 
-@lean_kernel
+@lean_step
 def expected_links(network: Network, node: int, totals: Floats, community: int) -> float:
     """The weight that chance would put between a node and a community, times the resolution."""
     leaving, entering = network.strengths[node, 0], network.strengths[node, 1]
     return network.penalty * (leaving * totals[community, 1] + entering * totals[community, 0])
 
 
-@lean_kernel
+@lean_step
 def shift_strength(network: Network, node: int, totals: Floats, community: int, sign: float) -> None:
     totals[community, 0] += sign * network.strengths[node, 0]
     totals[community, 1] += sign * network.strengths[node, 1]
@@ -137,8 +152,9 @@ def _aggregate(
     network: Network, labels: Labels, groups: Groups, first: int, stop: int, size: int, tally: Tally, coarse: Network
 ) -> None:
     for community in range(first, stop):
-        found = np.int64(0)
+        found = unsigned(0)
         for member in range(groups.offsets[community], groups.offsets[community + 1]):
+            look_ahead(network, groups.members, member)
             found = gather_links(network, groups.members[member], labels, tally, found)
         coarse.starts[community] = size
         for index in range(found):

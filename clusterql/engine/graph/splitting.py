@@ -1,180 +1,197 @@
 """Split the communities that have come apart, which no move of a single node can do."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
-from clusterql.engine.graph.edge_list import lean_kernel
-from clusterql.engine.graph.network import Groups, Network, expected_links, shift_strength
+from clusterql.engine.graph.local_moving import TIE
+from clusterql.engine.graph.machine import lean_kernel, lean_step, unsigned
+from clusterql.engine.graph.network import Groups, Network, expected_links, look_ahead, shift_strength, singletons
 
-# A cut is clear if it gains this share of what the community would gain by falling into two unconnected halves.
-_CLEAR = 0.1
-# A cut is worth tidying if it loses no more than that gain and this share of the community's strength.
-_ROUGH = 0.01
+# Gains are measured against the ideal: what the community would gain if it were two equal halves with no edge between.
+_CLEAR = 0.1  # a cut must gain this share of the ideal
+_ROUGH = 0.01  # a cut is worth tidying if it loses no more than the ideal and this share of the community's strength
 _TIDYING_SWEEPS = 4
 _RANKS = 32
 
 
 class _Growth(NamedTuple):
-    """A set that grows through one community. Tasks share the arrays over nodes, each writing to its own members."""
+    """A set that grows through one community, whose nodes are numbered from 0."""
 
-    taken: Bools
-    inside: Floats  # each node's weight to its own community
-    pull: Floats  # each node's weight to the set
-    rank: Ints  # its pull as a share of `inside`, from 1 to _RANKS; 0 if it has none
-    totals: Floats  # (2, 2) the strengths of the rest and of the set
+    sides: Ints  # 1 for a node in the set, else 0
+    inside: Floats  # each node's weight to the community
+    pull: Floats  # and to the set
+    ranks: Ints  # `pull` as a share of `inside`, from 1 to _RANKS; 0 for no pull; above _RANKS in the set
+    order: Ints  # the nodes as they were taken
+    totals: Floats  # (2, 2) the strengths of each side
     tops: Ints  # for each rank, the top of a stack of nodes
     stacks: Ints  # (entries, 2) a node and the entry below it
 
 
 def components(network: Network, labels: Labels) -> Labels:
-    """The connected parts of the communities, each named for its first node."""
-    parts = np.full(network.nodes, -1, np.int32)
-    groups = Groups.of(network, labels)
-
-    def search(run: tuple[int, int]) -> None:
-        _flood(network, labels, groups, *run, parts, np.empty(network.nodes + 1, np.int32))
-
-    runtime.parallel(search, groups.tasks())
-    return parts
+    """The connected parts of the communities, each named for its first node. The rows must be sorted."""
+    parents = singletons(network.nodes)
+    for start, stop in runtime.blocks(network.nodes, 1 << 16):
+        runtime.checkpoint("finding connected parts")
+        _unite(network, labels, start, stop, parents)
+    _flatten(parents)
+    return parents
 
 
-def bisect(network: Network, labels: Labels) -> bool:
-    """Cut in two, in place, each community that modularity clearly prefers so, and say whether there was one.
+def bisect(network: Network, labels: Labels, suspects: Bools) -> Labels:
+    """Cut in two each of the suspect communities that modularity clearly prefers so.
 
     The communities must be connected and numbered without gaps. A set grows from one node, always by the node that is
     most tied to it, and so tends to fill one side of a sparse cut before it crosses (Karypis and Kumar 1998).
     """
-    nodes, groups = network.nodes, Groups.of(network, labels)
-    shared = np.zeros(nodes, np.bool_), np.zeros(nodes), np.zeros(nodes), np.zeros(nodes, np.int8)
-    split = np.zeros(len(groups.offsets) - 1, np.bool_)
+    groups = Groups.of(network, labels, np.flatnonzero(suspects.take(labels)).astype(np.int32))
+    # A node's place among all members tells both whether it is in a community and its number there.
+    places, leaving = np.full(network.nodes, -1, np.int32), np.zeros(network.nodes, np.bool_)
+    places[groups.members] = singletons(len(groups.members))
 
     def search(run: tuple[int, int]) -> None:
-        most = int(np.diff(groups.entries[run[0] : run[1] + 1]).max()) + 2
-        growth = _Growth(*shared, np.empty((2, 2)), np.empty(_RANKS + 1, np.int64), np.empty((most, 2), np.int64))
-        _bisect_each(network, labels, groups, *run, growth, np.empty(nodes, np.int32), split)
+        nodes, entries = (np.diff(ends[run[0] : run[1] + 1]).max() + 2 for ends in (groups.offsets, groups.entries))
+        sides, ranks, order = np.empty((3, nodes), np.int32)
+        inside, pull = np.empty((2, nodes))
+        tops, stacks = np.empty(_RANKS + 1, np.uint32), np.empty((entries, 2), np.uint32)
+        growth = _Growth(sides, inside, pull, ranks, order, np.empty((2, 2)), tops, stacks)
+        part = Network.blank(entries, np.empty((nodes, 2)), network.penalty)
+        _bisect_each(network, groups, places, *run, part, growth, leaving)
 
     runtime.parallel(search, groups.tasks())
-    if not split.any():
-        return False
-    leaving = split[labels] & shared[0]
-    labels[leaving] = (len(split) - 1 + np.cumsum(split))[labels[leaving]]
-    return True
+    halves = labels.copy()
+    halves[leaving] = len(suspects) + np.unique(labels[leaving], return_inverse=True)[1]
+    return halves
 
 
 @lean_kernel
-def _flood(network: Network, labels: Labels, groups: Groups, first: int, stop: int, parts: Labels, queue: Ints) -> None:
-    for community in range(first, stop):
-        unreached = groups.offsets[community + 1] - groups.offsets[community]
-        for member in range(groups.offsets[community], groups.offsets[community + 1]):
-            root = groups.members[member]
-            if parts[root] >= 0:
-                continue
-            queue[0] = parts[root] = root
-            head, size = 0, 1
-            while head < size < unreached:
-                node = queue[head]
-                head += 1
-                for entry in range(np.uint64(network.starts[node]), np.uint64(network.stops[node])):
-                    other = np.uint32(network.neighbours[entry])
-                    if (labels[other] == community) & (parts[other] < 0):
-                        parts[other], queue[size] = root, other
-                        size += 1
-            unreached -= size
+def _unite(network: Network, labels: Labels, start: int, stop: int, parents: Labels) -> None:
+    """Union-find, in which a parent is never greater than its child."""
+    for node in range(start, stop):
+        root = node
+        for entry in range(unsigned(network.starts[node]), unsigned(network.stops[node])):
+            other = network.neighbours[entry]
+            if other > node:
+                break
+            if (labels[other] == labels[node]) & (parents[other] != root):
+                while parents[other] != other:
+                    parents[other] = parents[parents[other]]
+                    other = parents[other]
+                parents[max(root, other)] = min(root, other)
+                root = min(root, other)
+        parents[node] = root
+
+
+@lean_kernel
+def _flatten(parents: Labels) -> None:
+    for node in range(len(parents)):
+        parents[node] = parents[parents[node]]
 
 
 @lean_kernel
 def _bisect_each(
-    network: Network, labels: Labels, groups: Groups, first: int, stop: int, growth: _Growth, order: Ints, split: Bools
-) -> None:
-    totals = growth.totals
+    network: Network, groups: Groups, places: Ints, first: int, stop: int,
+    part: Network, growth: _Growth, leaving: Bools,
+) -> None:  # fmt: skip
     for community in range(first, stop):
-        members = groups.members[groups.offsets[community] : groups.offsets[community + 1]]
-        totals[0, 0] = totals[0, 1] = totals[1, 0] = totals[1, 1] = 0
-        for node in members:
-            shift_strength(network, node, totals, 0, 1.0)
-            growth.inside[node] = _weigh_row(network, labels, node, growth.taken, False)
-        ideal, strength = network.penalty * totals[0, 0] * totals[0, 1] / 2, totals[0, 0] + totals[0, 1]
-        size, gain = _grow(network, labels, members, growth, order)
-        if gain < -ideal - _ROUGH * strength:
+        base, nodes = groups.offsets[community], groups.offsets[community + 1] - groups.offsets[community]
+        if nodes < 2:
             continue
-        for index in range(size, len(members)):
-            _change_sides(network, order[index], growth)
-        gain += _tidy(network, labels, members, growth)
-        split[community] = gain > _CLEAR * ideal > 0
+        _copy_community(network, groups.members, places, base, nodes, part, growth)
+        ideal = network.penalty * growth.totals[0, 0] * growth.totals[0, 1] / 2
+        worst = -ideal - _ROUGH * (growth.totals[0, 0] + growth.totals[0, 1])
+        size, gain = _grow(part, nodes, growth, _CLEAR * ideal)
+        if gain < worst:
+            continue
+        for index in range(size, nodes):
+            _change_sides(part, growth.order[index], growth)
+        if _tidy(part, nodes, growth, gain) > _CLEAR * ideal > 0:
+            for node in range(nodes):
+                leaving[groups.members[base + node]] = growth.sides[node]
 
 
-@lean_kernel
-def _grow(network: Network, labels: Labels, members: Ints, growth: _Growth, order: Ints) -> tuple[int, float]:
-    """Take every member, noting their order. Return the set's size where the cut was sparsest, and that cut's gain."""
+@lean_step
+def _copy_community(
+    network: Network, members: Ints, places: Ints, base: int, nodes: int, part: Network, growth: _Growth
+) -> None:
+    """Make `part` the community alone, small enough for the cache, and empty the set."""
+    totals, size = growth.totals, unsigned(0)
+    totals[0, 0] = totals[0, 1] = totals[1, 0] = totals[1, 1] = 0
+    for node in range(nodes):
+        look_ahead(network, members, base + node)
+        member, inside = members[base + node], 0.0
+        part.starts[node] = size
+        for entry in range(unsigned(network.starts[member]), unsigned(network.stops[member])):
+            other = unsigned(places[np.uint32(network.neighbours[entry])] - base)
+            part.neighbours[size], part.weights[size] = other, network.weights[entry]
+            inside += network.weights[entry] * (other < unsigned(nodes))
+            size += unsigned(other < unsigned(nodes))
+        part.stops[node] = size
+        part.strengths[node, 0], part.strengths[node, 1] = network.strengths[member, 0], network.strengths[member, 1]
+        shift_strength(part, node, totals, unsigned(0), 1.0)
+        growth.inside[node] = inside
+        growth.pull[node] = growth.sides[node] = growth.ranks[node] = 0
+
+
+@lean_step
+def _grow(part: Network, nodes: int, growth: _Growth, least: float) -> tuple[int, float]:
+    """Take every node. Of the cuts that could gain `least`, return the set's size at the sparsest, and its gain."""
     totals, tops, stacks = growth.totals, growth.tops, growth.stacks
-    for rank in range(_RANKS + 1):
-        tops[rank] = -1
-    stacks[0, 0], stacks[0, 1], tops[0] = members[0], -1, 0
-    stacked, highest, size, cut = 1, 0, 0, 0.0
+    for level in range(_RANKS + 1):
+        tops[level] = 0  # entry 0 is the bottom of every stack
+    stacks[1, 0], stacks[1, 1], tops[0] = 0, 0, 1
+    stacked, highest, size, cut = 2, 0, 0, 0.0
     best_size, best_gain, sparsest = 0, -np.inf, np.inf
-    least = _CLEAR * network.penalty * totals[0, 0] * totals[0, 1] / 2
-    while size < len(members):
-        while tops[highest] < 0:
+    while size < nodes:
+        while tops[highest] == 0:
             highest -= 1
-        node, tops[highest] = stacks[tops[highest], 0], stacks[tops[highest], 1]
-        if growth.taken[node]:
+        node, tops[highest] = np.int32(stacks[tops[highest], 0]), stacks[tops[highest], 1]
+        if growth.sides[node]:
             continue
-        order[size] = node
+        growth.order[size], growth.ranks[node] = node, _RANKS + 1
         size += 1
-        _change_sides(network, node, growth)
+        _change_sides(part, node, growth)
         cut += growth.inside[node] - 2 * growth.pull[node]
-        expected = network.penalty * (totals[0, 0] * totals[1, 1] + totals[0, 1] * totals[1, 0])
-        if expected > least and cut < sparsest * expected and size < len(members):
+        expected = part.penalty * (totals[0, 0] * totals[1, 1] + totals[0, 1] * totals[1, 0])
+        if expected > least and cut < sparsest * expected and size < nodes:
             best_size, best_gain, sparsest = size, expected - cut, cut / expected
-        for entry in range(np.uint64(network.starts[node]), np.uint64(network.stops[node])):
-            other = np.uint32(network.neighbours[entry])
-            if (labels[other] == labels[node]) & (not growth.taken[other]):
-                growth.pull[other] += network.weights[entry]
-                rank = 1 + int((_RANKS - 1) * growth.pull[other] / growth.inside[other])
-                if rank > growth.rank[other]:
-                    stacks[stacked, 0], stacks[stacked, 1] = other, tops[rank]
-                    growth.rank[other], tops[rank] = rank, stacked
-                    stacked, highest = stacked + 1, max(highest, rank)
+        for entry in range(unsigned(part.starts[node]), unsigned(part.stops[node])):
+            other = np.uint32(part.neighbours[entry])
+            growth.pull[other] += part.weights[entry]
+            rank = 1 + int((_RANKS - 1) * growth.pull[other] / growth.inside[other])
+            rises, top = rank > growth.ranks[other], tops[unsigned(rank)]
+            stacks[unsigned(stacked), 0], stacks[unsigned(stacked), 1] = other, top
+            tops[unsigned(rank)] = top + rises * (stacked - top)
+            growth.ranks[other] = max(rank, growth.ranks[other])
+            stacked, highest = stacked + rises, max(highest, rank * rises)
     return best_size, best_gain
 
 
-@lean_kernel
-def _tidy(network: Network, labels: Labels, members: Ints, growth: _Growth) -> float:
-    """Let the members change sides where that gains, and return the gain."""
-    gained = 0.0
+@lean_step
+def _tidy(part: Network, nodes: int, growth: _Growth, total_gain: float) -> float:
+    """Let nodes change sides where that gains, for as long as the cut may yet pay, and return what it gains then."""
     for _ in range(_TIDYING_SWEEPS):
-        before = gained
-        for node in members:
-            side = np.int64(growth.taken[node])
-            gain = 2 * _weigh_row(network, labels, node, growth.taken, not growth.taken[node]) - growth.inside[node]
-            gain += expected_links(network, node, growth.totals, side) - expected_links(
-                network, node, growth.totals, 1 - side
+        before = total_gain
+        for node in range(nodes):
+            side, gain = growth.sides[node], -growth.inside[node]
+            for entry in range(unsigned(part.starts[node]), unsigned(part.stops[node])):
+                gain += 2 * part.weights[entry] * (growth.sides[np.uint32(part.neighbours[entry])] ^ side)
+            gain += expected_links(part, node, growth.totals, side) - expected_links(
+                part, node, growth.totals, 1 - side
             )
-            gain -= expected_links(network, node, network.strengths, node)
-            if gain > 0.01 * growth.inside[node]:
-                _change_sides(network, node, growth)
-                gained += gain
-        if gained == before:
+            gain -= expected_links(part, node, part.strengths, node)
+            if gain > TIE * growth.inside[node]:
+                _change_sides(part, np.int32(node), growth)
+                total_gain += gain
+        if total_gain == before or total_gain + 2 * (total_gain - before) < 0:
             break
-    return gained
+    return total_gain
 
 
-@lean_kernel
-def _weigh_row(network: Network, labels: Labels, node: int, sides: Bools, side: bool) -> float:
-    """The weight between a node and one side of its community."""
-    weight = 0.0
-    for entry in range(np.uint64(network.starts[node]), np.uint64(network.stops[node])):
-        other = np.uint32(network.neighbours[entry])
-        weight += network.weights[entry] * ((labels[other] == labels[node]) & (sides[other] == side))
-    return weight
-
-
-@lean_kernel
-def _change_sides(network: Network, node: int, growth: _Growth) -> None:
-    side = np.int64(growth.taken[node])
-    shift_strength(network, node, growth.totals, side, -1.0)
-    shift_strength(network, node, growth.totals, 1 - side, 1.0)
-    growth.taken[node] = not growth.taken[node]
+@lean_step
+def _change_sides(part: Network, node: Any, growth: _Growth) -> None:
+    shift_strength(part, node, growth.totals, growth.sides[node], -1.0)
+    growth.sides[node] ^= 1
+    shift_strength(part, node, growth.totals, growth.sides[node], 1.0)

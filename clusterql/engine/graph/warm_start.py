@@ -8,7 +8,7 @@ import zlib
 
 import numpy as np
 
-from clusterql.engine.arrays import Labels
+from clusterql.engine.arrays import Bools, Labels
 from clusterql.engine.graph.local_moving import move_nodes, shuffled, unsettled_nodes
 from clusterql.engine.graph.multilevel import move_pieces
 from clusterql.engine.graph.network import Network, aggregate, renumber, singletons
@@ -25,31 +25,58 @@ def update(network: Network, start: Labels, share: float, seed: int) -> Labels:
     if _move_unsettled(network, labels):
         # Seeded by the labels too, so that a chain of updates comes round to every community.
         random = np.random.default_rng([seed, zlib.crc32(labels.tobytes())])
-        reworked = (random.random(network.nodes) < share).take(labels) | (labels != start)
-        # Nodes that have just arrived are refined apart from the others, for they may be a new community.
-        order = shuffled(network.nodes, random)
-        kinds = 2 * labels + (labels != start)
-        pieces = refine(network, kinds, order[reworked.take(order)])
-        whole = np.empty(network.nodes, np.int32)
-        kept = np.flatnonzero(~reworked)
-        whole[labels[kept]] = kept
-        pieces[kept] = whole[labels[kept]]
+        pieces = _cut_up(network, labels, labels != start, share, random)
         labels = move_pieces(network, labels, pieces, random, INERTIA)
         _move_unsettled(network, labels)
     return settle(network, labels)
 
 
 def settle(network: Network, labels: Labels) -> Labels:
-    """Split, merge and move until none of them changes anything. Each change raises modularity, so this ends."""
+    """Move, merge and split until none of them changes anything. Each change raises modularity, so this ends."""
+    examined = None
     while True:
         labels = components(network, labels)
         count = renumber(labels)
-        merged = singletons(count)
-        if move_nodes(aggregate(network, labels), merged, singletons(count), INERTIA):
-            labels = merged.take(labels)
-        elif not _move_unsettled(network, labels) and not bisect(network, labels):
+        if _move_unsettled(network, labels):
+            continue
+        labels = _merge(aggregate(network, labels)).take(labels)
+        if labels.max() + 1 < count and _move_unsettled(network, labels):
+            continue
+        labels, examined = bisect(network, labels, _changed(labels, examined)), labels
+        if labels.max() == examined.max():
             return labels
-        _move_unsettled(network, labels)
+
+
+def _cut_up(network: Network, labels: Labels, arrived: Bools, share: float, random: np.random.Generator) -> Labels:
+    """Pieces of a share of the communities; each of the others is one piece, but for the nodes that just arrived."""
+    reworked = (random.random(labels.max() + 1) < share).take(labels) | arrived
+    order = shuffled(network.nodes, random)
+    # Arrivals are refined apart from the others, for they may be a new community.
+    pieces = refine(network, 2 * labels + arrived, order[reworked.take(order)])
+    kept, delegates = np.flatnonzero(~reworked), np.empty(network.nodes, np.int32)
+    delegates[labels[kept]] = kept
+    pieces[kept] = delegates[labels[kept]]
+    return pieces
+
+
+def _merge(network: Network) -> Labels:
+    """Join neighbouring nodes until no two gain by it. Unlike local moving, this keeps every group connected."""
+    labels = singletons(network.nodes)
+    while True:
+        joined = refine(network, np.zeros(network.nodes, np.int32), singletons(network.nodes), INERTIA)
+        if renumber(joined) == network.nodes:
+            return labels
+        network, labels = aggregate(network, joined), joined.take(labels)
+
+
+def _changed(labels: Labels, earlier: Labels | None) -> Bools:
+    """For each community, whether it is not one of the earlier ones."""
+    sizes = np.bincount(labels)
+    if earlier is None:
+        return sizes > 0
+    origin = np.empty(len(sizes), np.int32)
+    origin[labels] = earlier
+    return (np.bincount(labels, origin[labels] != earlier) > 0) | (np.bincount(earlier)[origin] != sizes)
 
 
 def _move_unsettled(network: Network, labels: Labels) -> int:

@@ -10,8 +10,9 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Ints, Labels
-from clusterql.engine.graph.edge_list import EdgeList, lean_kernel, row_blocks
+from clusterql.engine.graph.edge_list import EdgeList, row_blocks
 from clusterql.engine.graph.graph import Graph
+from clusterql.engine.graph.machine import lean_kernel
 from clusterql.errors import InputError
 
 
