@@ -16,35 +16,44 @@ from clusterql.engine.vectors.nearest import BLOCK_WORK, row_work, squared_dista
 from clusterql.engine.vectors.seeding import plus_plus, sample
 from clusterql.engine.vectors.swaps import find_splits, merge, split
 
+_SAMPLE_ROWS = 8192
 _ROUNDS = 20
 _TOLERANCE = 2e-3
 _LEAST_WORK = 3_000_000_000  # multiply-adds that a search may always spend; on large inputs, two passes over all rows
 _SMALL_WORK = 1_000_000  # up to this cost of a round, Hartigan's moves and restarts are cheap
 _SEEDING_WORK = 100_000_000
 _MOST_RESTARTS = 16
-_AGREEMENT = 6  # default restarts end when this many have reached the best objective
+_ROWS_PER_VOTE = 10  # default restarts end once enough agree on the best objective; fewer rows have fewer optima
 
 
 def good_start(points: Floats, k: int, random: np.random.Generator, restarts: int | None) -> Floats:
     """At most k centroids, near a good optimum."""
     work = row_work(k, points.shape[1])
     budget = max(_LEAST_WORK, 2 * len(points) * work)
-    rows = sample(points, max(32 * k, min(max(128 * k, 8192), BLOCK_WORK // work)), random)
+    rows = sample(points, max(32 * k, min(max(128 * k, _SAMPLE_ROWS), BLOCK_WORK // work)), random)
 
     def search(generator: np.random.Generator) -> tuple[float, Floats]:
-        run = _breathe(_seed(rows, k, generator), k, budget)
+        run = _breathe(_seed(rows, k, generator), k, max(1, k // 8), budget)
         return float(run.tally.scatter.sum()), run.tally.means[run.tally.sizes > 0]
 
     if restarts is not None:
         found = runtime.parallel(search, random.spawn(restarts))
     else:
         found = []
-        for _ in range(min(_MOST_RESTARTS, max(1, 6 * _SMALL_WORK // (len(rows) * work)))):
+        for _ in range(min(_MOST_RESTARTS, max(1, _SMALL_WORK // (len(rows) * work)))):
             found.append(search(random))
             least = min(objective for objective, _ in found)
-            if sum(objective <= least * (1 + 1e-9) for objective, _ in found) == _AGREEMENT:
+            if sum(objective <= least * (1 + 1e-9) for objective, _ in found) >= max(3, len(rows) // _ROWS_PER_VOTE):
                 break
     return min(found, key=lambda result: result[0])[1]
+
+
+def mend_tails(run: Lloyd, squares: Floats, k: int) -> Lloyd:
+    """Search again on all rows where the tails are heavy: far points, and clusters too small for the sample."""
+    rows, columns = run.points.shape
+    if rows <= _SAMPLE_ROWS or run.tally.sizes.min() * 32 * k >= rows or squares.max() <= 4 * squares.mean():
+        return run
+    return _breathe(run, k, max(k // 8, min(k // 2, 16)), max(_LEAST_WORK, 4 * rows * row_work(k, columns)))
 
 
 def _seed(points: Floats, k: int, random: np.random.Generator) -> Lloyd:
@@ -61,8 +70,9 @@ def _relax(points: Floats, centroids: Floats, final: bool) -> Lloyd:
     return run
 
 
-def _breathe(best: Lloyd, k: int, budget: int) -> Lloyd:
-    points, depth, splits = best.points, max(1, k // 8), None
+def _breathe(best: Lloyd, k: int, depth: int, budget: int) -> Lloyd:
+    """`depth` centroids come and go at first, and half as many after each breath that gains little."""
+    points, splits = best.points, None
     while depth and budget > 0 and (objective := best.tally.scatter.sum()) > 0:
         splits = splits or find_splits(best, squared_distances(points, best.centroids, best.labels))
         missing = k - int(np.count_nonzero(best.tally.sizes))

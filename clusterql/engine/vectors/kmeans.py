@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Labels
-from clusterql.engine.vectors.breathing import good_start
+from clusterql.engine.vectors.breathing import good_start, mend_tails
 from clusterql.engine.vectors.lloyd import Lloyd
 from clusterql.engine.vectors.nearest import as_points, squared_distances
 from clusterql.engine.vectors.resume import resume
@@ -57,6 +57,9 @@ def kmeans(
     else:
         run = resume(points, k, start, max_iterations, tolerance)
     run, squares = _fill_and_swap(run, k, max_iterations, tolerance)
+    if start is None and (mended := mend_tails(run, squares, k)) is not run:
+        mended.finish(max_iterations, tolerance)
+        run, squares = _fill_and_swap(mended, k, max_iterations, tolerance)
 
     sse, occupied = float(squares.sum()), run.tally.sizes > 0
     labels = run.labels if occupied.all() else (np.cumsum(occupied, dtype=np.int32) - 1)[run.labels]

@@ -20,6 +20,7 @@ from clusterql.engine.vectors.tally import Tally
 _OVERSHOOT = 1.8
 _GRID = 1 / 12  # the widest grid step, in standard deviations
 _GRID_ERRORS = 7  # and in standard errors of the mean, which is less for a large cluster
+_GRID_POINTS = 32  # the fewest for each coordinate of each centroid
 _FEW_MOVES = 32
 _FREE_WORK = 1_000_000_000  # multiply-adds within which a run heads for the exact means, whatever the tolerance
 
@@ -45,7 +46,7 @@ class Lloyd:
     @property
     def suits_grid(self) -> bool:
         """With few points for each coordinate, one that moves tips the rounding of many, and the grid never stills."""
-        return len(self.points) >= 8 * self.centroids.size
+        return len(self.points) >= _GRID_POINTS * self.centroids.size
 
     def pull(self) -> float:
         """The share of the objective that moving to the means would gain, beyond what the grid gives away."""
@@ -72,8 +73,7 @@ class Lloyd:
     def finish(self, rounds: int, tolerance: float) -> None:
         """Iterate until the labels alone determine the centroids, as far as that can be had."""
         last = len(self.trace) + rounds
-        if not self.suits_grid:
-            tolerance /= 8  # no rounds on the grid will follow, and in many dimensions any gain is a small share
+        tolerance /= min(8, max(1, self.points.shape[1] / 16))  # in many dimensions any gain is a small share
         while self.descend(last - len(self.trace), tolerance, patient=True):
             # Running sums differ in their last bits from those that a warm start will take.
             if not self._fresh:

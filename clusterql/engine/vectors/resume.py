@@ -8,7 +8,7 @@ from clusterql.engine.vectors.swaps import merge
 from clusterql.engine.vectors.tally import Tally
 from clusterql.errors import InputError
 
-_NUDGE_ROUNDS = 40
+_NUDGE_ROUNDS = 100
 _CALM_SHARE = 0.05  # of the points, that may leave their cluster in the first round of a run that had ended
 
 

@@ -203,3 +203,8 @@ def test_a_fit_can_be_cancelled():
 
     with runtime.using(runtime.Runtime(watcher=stop)), pytest.raises(Cancelled):
         kmeans(noise(100, 2), 3)
+
+
+def test_heavy_tails_are_on_average_no_worse_than_scikit_learns():
+    sets = [np.exp(2 * noise(100_000, 4, seed)) for seed in range(5)]
+    assert np.mean([fit(points, 20).sse / KMeans(20, random_state=0).fit(points).inertia_ for points in sets]) <= 1
