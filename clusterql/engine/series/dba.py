@@ -49,7 +49,7 @@ def improve(
     earlier = np.full(len(centres), np.inf)
     for number in range(passes):
         force, weight, costs = pull(centres, series, a, b, band)
-        totals = np.bincount(a, costs, len(centres))
+        totals = np.bincount(a, costs, len(centres)).astype(float)
         # A long stride overshoots, so the last is exact. So is the first, which may have far to go.
         stride = STRIDE if 0 < number < passes - 1 else 1.0
         moving = np.repeat(totals > 0, centres.lengths)[:, None]  # a perfect fit stays free of rounding

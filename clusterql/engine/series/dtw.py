@@ -4,6 +4,8 @@
 the difference, on the side of the longer one, so that a path always exists. A "cost" is a squared distance.
 """
 
+from math import log2
+
 import numpy as np
 
 from clusterql.engine import runtime
@@ -16,7 +18,7 @@ from clusterql.errors import InputError
 MAX_CELLS = 2e13  # of all cost matrices of a call, times channels: about half an hour of one core
 MAX_PATH_CELLS = 2**27  # of one matrix whose path is wanted: 1 GB
 MAX_VALUE = 1e140  # sums of squares stay finite, which also keeps every path inside its band
-CELLS_PER_TASK = 2**24  # about 2 ms, which is worth a thread
+CELLS_PER_TASK = 2**22  # about 1 ms, which is worth a thread
 
 
 def dtw(first: SeriesSet, second: SeriesSet, band: int | None = None) -> Floats:
@@ -118,7 +120,9 @@ def pair_costs(
             runtime.checkpoint()
 
     batch_cells = LANES * channels * float(cells(heights.mean(), widths.mean(), band) + 8 * heights.mean())
-    blocks = runtime.blocks(len(a), LANES * max(1, int(CELLS_PER_TASK / batch_cells)))
+    batches = -(-len(a) // LANES)
+    tasks = 2 ** max(0, round(log2(batches * batch_cells / CELLS_PER_TASK)))  # a power of two divides well among cores
+    blocks = runtime.blocks(len(a), LANES * -(-batches // tasks))
     for start, stop in runtime.blocks(len(blocks), 64):  # in waves, which bounds the memory for partial sums
         for partial in runtime.parallel(run, blocks[start:stop]):
             if sums is not None:

@@ -3,11 +3,13 @@
 DBA has many local optima, so centres rebuilt from labels differ from those that gave the labels, and would relabel the
 series near a border on every warm start. A cold fit therefore only searches for labels, and then ends as a warm one
 does: it rebuilds the centres from the labels alone, until they keep those labels. A warm start on unchanged data
-repeats that last round exactly.
+repeats that last round exactly. Where labels never settle, as on white noise, both kinds of fit return what the cold
+search found, so they agree there too.
 
 Large inputs are fitted on a sample, and the other series go to their nearest centre.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +17,12 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.series.collection import SeriesSet
-from clusterql.engine.series.dba import barycentres, pull, take
+from clusterql.engine.series.dba import TRIAL_MEMBERS, barycentres, pull, take
 from clusterql.engine.series.dtw import cells, check_cells, check_path_cells, checked
 from clusterql.engine.series.dtw_search import cost_table, lloyd, resized, seed_centres, swapped
 from clusterql.errors import InputError
 
-FIT_SERIES, FIT_SERIES_PER_CLUSTER = 4096, 128  # the sample that shapes the centres is the larger of the two
+FIT_SERIES, FIT_SERIES_PER_CLUSTER = 1024, 128  # the sample that shapes the centres is the larger of the two
 SEARCH_SERIES, SEARCH_SERIES_PER_CLUSTER = 96, 24  # the same for restarts
 SEARCH_ROUNDS = 5
 SEARCH_CELLS = 2**25  # in one round of all restarts; cheap series get more restarts
@@ -28,7 +30,10 @@ MIN_RESTARTS, MAX_RESTARTS = 4, 10
 MAX_COSTS = 2**27  # in a table of centres by series: 1 GB
 SWAP_GAIN = 0.02  # the share of the SSE that a swap must save; less may be DBA's luck
 CLEAR_GAP = 0.25  # a series that is this much cheaper elsewhere is misplaced, not near a border
-NUDGES = 30
+NUDGES = 50
+PATIENCE = 20  # rounds without progress after which labels are taken never to settle
+
+Fit = tuple[SeriesSet, Floats]  # centres, and their costs shaped (centres, series)
 
 
 @dataclass(frozen=True)
@@ -48,13 +53,13 @@ def dtw_cluster(
     seed: int = 0,
     restarts: int | None = None,
     max_iterations: int = 50,
-    tolerance: float = 0.003,
+    tolerance: float = 0.005,
     start: Labels | None = None,
 ) -> DtwClusters:
     """Split the series into k clusters, or fewer if fewer series differ.
 
     `tolerance` is the share of the SSE that is not worth another round, or moving series for. `max_iterations` bounds
-    the rounds; only a fit that ends before it is sure to repeat itself in a warm start.
+    the rounds of each stage. Only with the same arguments is a warm start on unchanged data sure to change no label.
     """
     for name, value in ("k", k), ("restarts", restarts), ("max_iterations", max_iterations):
         if value is not None and value < 1:
@@ -66,11 +71,14 @@ def dtw_cluster(
     chosen = _shuffled(series, seed)[: max(FIT_SERIES, FIT_SERIES_PER_CLUSTER * k)]
     sample = take(series, chosen)
     _check_size(series, sample, k, restarts or 1, band)
-    if start is None or start[chosen].max() < 0:
-        labels = _search(sample, k, band, seed, restarts, min(max_iterations, SEARCH_ROUNDS), tolerance)
-    else:
-        labels = start[chosen]
-    centres, costs, trace = _settle(sample, labels, k, band, max_iterations, tolerance)
+    trace: list[float] = []
+    fit = None
+    if start is not None and start[chosen].max() >= 0:
+        fit = _settle(sample, start[chosen], k, band, max_iterations, tolerance, trace)
+    if fit is None:
+        fit = _search(sample, k, band, seed, restarts, max_iterations, tolerance)
+        fit = _settle(sample, fit[1].argmin(axis=0), k, band, max_iterations, tolerance, trace) or fit
+    centres, costs = fit
     if len(sample) < len(series):
         centres, costs = resized(centres, _every_cost(centres, series, band), series, k, band)
     else:
@@ -136,53 +144,63 @@ def _shuffled(series: SeriesSet, seed: int) -> Ints:
 
 def _search(
     series: SeriesSet, k: int, band: int | None, seed: int, restarts: int | None, rounds: int, tolerance: float
-) -> Ints:
-    """Labels from the best of several short runs on a few series, carried on over all of them."""
+) -> Fit:
+    """The best of several short runs on a few series, carried on over all of them."""
     few = take(series, np.arange(min(len(series), max(SEARCH_SERIES, SEARCH_SERIES_PER_CLUSTER * k))))
     if restarts is None:
         size = cells(few.lengths, few.lengths, band).sum() * k * series.values.shape[1]
         restarts = int(np.clip(SEARCH_CELLS / size, MIN_RESTARTS, MAX_RESTARTS))
     centres = seed_centres(few, k, restarts, band, np.random.default_rng(int(seed) % 2**64))
-    centres, costs = lloyd(centres, few, band, rounds, tolerance, restarts)
-    if len(few) < len(series):
-        centres, costs = lloyd(centres, series, band, rounds, tolerance)
-    return costs.argmin(axis=0)
+    centres, _ = lloyd(centres, few, band, min(rounds, SEARCH_ROUNDS), tolerance, restarts)
+    return resized(*lloyd(centres, series, band, rounds, tolerance), series, k, band)
 
 
 def _settle(
-    series: SeriesSet, labels: Ints, k: int, band: int | None, rounds: int, tolerance: float
-) -> tuple[SeriesSet, Floats, list[float]]:
+    series: SeriesSet, labels: Ints, k: int, band: int | None, rounds: int, tolerance: float, trace: list[float]
+) -> Fit | None:
     """Go on until centres built from the labels keep them and no swap helps. No round knows more than its labels."""
-    trace = []
-    labels, centres, costs = _rebuild(series, labels, band)
+    if labels.min() < 0:  # rough centres place new series as well as good ones do, and save a round
+        known, groups = _grouped(labels)
+        rough = barycentres(series, [group[:TRIAL_MEMBERS] for group in groups], band)
+        known[labels < 0] = cost_table(rough, series, band, np.flatnonzero(labels < 0)).argmin(axis=0)
+        labels = known
+    lowest, lowest_round = np.inf, 0
     for number in range(rounds):
         runtime.checkpoint(f"round {number + 1}")
+        labels, centres, costs = _rebuild(series, labels, band)
         trace.append(sse := float(costs.min(axis=0).sum()))
-        best, best_costs = resized(centres, costs, series, k, band)
-        if best is not centres:
-            labels = lloyd(best, series, band, SEARCH_ROUNDS, tolerance)[1].argmin(axis=0)
-        elif (misplaced := (labels < 0) | (costs.min(axis=0) < (1 - CLEAR_GAP) * _own(costs, labels))).any():
+        if sse < lowest * (1 - tolerance):
+            lowest, lowest_round = sse, number
+        elif number > lowest_round + PATIENCE:
+            break
+        if (right_number := resized(centres, costs, series, k, band)[0]) is not centres:
+            labels = lloyd(right_number, series, band, SEARCH_ROUNDS, tolerance)[1].argmin(axis=0)
+        elif (misplaced := costs.min(axis=0) < (1 - CLEAR_GAP) * _own(costs, labels)).any():
             labels = np.where(misplaced, costs.argmin(axis=0), labels)
         elif (held := _hold(centres, costs, series, labels, band, sse * (1 + tolerance))) is None:
             labels = costs.argmin(axis=0)
         elif (better := _after_swap(centres, costs, series, band, tolerance)) is not None:
             labels = better
         else:
-            return *held, trace
-        labels, centres, costs = _rebuild(series, labels, band)
-    return best, best_costs, trace
+            return held
+    return None
 
 
 def _own(costs: Floats, labels: Ints) -> Floats:
     return costs[labels, np.arange(len(labels))]
 
 
-def _rebuild(series: SeriesSet, labels: Ints, band: int | None) -> tuple[Ints, SeriesSet, Floats]:
-    """The labels, numbered by first member so that the caller's numbering has no effect, with centres and costs."""
+def _grouped(labels: Ints) -> tuple[Ints, Sequence[Ints]]:
+    """The labels, numbered by first member so that the caller's numbering has no effect, and each one's members."""
     groups = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels.tolist()) if label >= 0]
     numbered = np.full(len(labels), -1)
     for label, group in enumerate(groups):
         numbered[group] = label
+    return numbered, groups
+
+
+def _rebuild(series: SeriesSet, labels: Ints, band: int | None) -> tuple[Ints, SeriesSet, Floats]:
+    numbered, groups = _grouped(labels)
     centres = barycentres(series, groups, band)
     return numbered, centres, _every_cost(centres, series, band)
 
@@ -203,7 +221,7 @@ def _after_swap(
 
 def _hold(
     centres: SeriesSet, costs: Floats, series: SeriesSet, labels: Ints, band: int | None, max_sse: float
-) -> tuple[SeriesSet, Floats] | None:
+) -> Fit | None:
     """Nudge the centres until each series is nearest to its own, unless that takes the SSE over `max_sse`."""
     costs, watched = costs.copy(), np.arange(len(series))
     for _ in range(NUDGES):
@@ -223,6 +241,6 @@ def _hold(
         gap = (own[strays] * 1.003 - costs[rivals[strays], strays]).sum()
         if not (slope := 2 * np.square(force).sum()):
             return None
-        centres = SeriesSet(centres.values + min(1.5 * gap / slope, 0.25) * force, centres.offsets)
+        centres = SeriesSet(centres.values + min(1.3 * gap / slope, 0.25) * force, centres.offsets)
         costs[:, watched] = cost_table(centres, series, band, watched)
     return None

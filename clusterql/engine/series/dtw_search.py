@@ -102,7 +102,7 @@ def swapped(centres: SeriesSet, costs: Floats, series: SeriesSet, band: int | No
 def _losses(costs: Floats) -> Floats:
     """What it would cost to drop each centre."""
     least, second = np.partition(costs, 1, axis=0)[:2]
-    return np.bincount(costs.argmin(axis=0), second - least, len(costs))
+    return np.bincount(costs.argmin(axis=0), second - least, len(costs)).astype(float)
 
 
 def _new_centres(costs: Floats, series: SeriesSet, band: int | None) -> SeriesSet:
