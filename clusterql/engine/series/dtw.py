@@ -17,6 +17,7 @@ from clusterql.errors import InputError
 
 MAX_CELLS = 2e13  # of all cost matrices of a call, times channels: about half an hour of one core
 MAX_PATH_CELLS = 2**27  # of one matrix whose path is wanted: 1 GB
+MAX_SERIES_VALUES = 2**21  # steps x channels of one series; the lanes take up to 768 bytes for each
 MAX_VALUE = 1e140  # sums of squares stay finite, which also keeps every path inside its band
 CELLS_PER_TASK = 2**22  # about 1 ms, which is worth a thread
 
@@ -46,6 +47,11 @@ def checked(band: int | None, *sets: SeriesSet) -> list[SeriesSet]:
         counts = " and ".join(map(str, channels))
         raise InputError(f"The series have {counts} values at each step. Give them the same value columns.")
     for series in sets:
+        if (size := int(series.lengths.max(initial=0)) * channels[0]) > MAX_SERIES_VALUES:
+            raise InputError(
+                f"A series has {size:,} values, over the limit of {MAX_SERIES_VALUES:,} for DTW. "
+                "Average it over longer steps, or cut it into parts."
+            )
         if not -MAX_VALUE <= series.values.min(initial=0) <= series.values.max(initial=0) <= MAX_VALUE:
             raise InputError(f"A series has a value beyond {MAX_VALUE:g}, too large to square. Scale the values down.")
     return [

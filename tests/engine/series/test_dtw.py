@@ -68,6 +68,7 @@ def test_bad_input_is_refused():
         ((series, walks(0, 3, 3, 3)), "same number"),
         ((series, SeriesSet(series.values * 1e200, series.offsets)), "too large"),
         ((long, long), "narrower band"),
+        ((SeriesSet.of([np.zeros(3_000_000)]), long, 1), "cut it into parts"),
     ]:
         with pytest.raises(InputError, match=cause):
             dtw(*arguments)
