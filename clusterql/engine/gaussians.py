@@ -99,14 +99,14 @@ class Moments:
         """Pool two sets of points that were summed about the same origins."""
         return Moments(self.origins, self.counts + other.counts, self.sums + other.sums, self.products + other.products)
 
-    def estimate(self, spread: Floats) -> tuple[Floats, Floats]:
-        """The M step: means and covariances. `spread` is that of `centre_and_spread`.
+    def estimate(self, spread: Floats, blur: float = 0.0) -> tuple[Floats, Floats]:
+        """The M step. `spread` is that of `centre_and_spread`, and `blur` times its square is added to each variance.
 
         A constant channel has variance 1 in every component, so that it favours none.
         """
         counts = np.maximum(self.counts, 1e-10)[:, None]
         shifts = self.sums / counts
-        ridge = spread**2 * (PRIOR_SCATTER / counts + LEAST_VARIANCE) + (spread == 0)
+        ridge = spread**2 * (PRIOR_SCATTER / counts + LEAST_VARIANCE + blur) + (spread == 0)
         rounding = 1e-12  # outweighs what the subtraction can lose, so the result is positive definite
         if self.products.ndim == 2:
             return self.origins + shifts, self.products / counts * (1 + rounding) - shifts**2 + ridge

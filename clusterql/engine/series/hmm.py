@@ -8,18 +8,16 @@ models and selected applications in speech recognition").
 [0, 0, 0, 0, 1, 1, 1, 1]
 """
 
-from dataclasses import dataclass
-from zlib import crc32
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.gaussians import centre_and_spread
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.engine.series.hmm_moves import best_move, merges
 from clusterql.engine.series.hmm_passes import Model, Passes, Steps
-from clusterql.engine.series.hmm_starts import search
+from clusterql.engine.series.hmm_starts import blur_for_drift, search, trial
 from clusterql.engine.series.hmm_training import Trainer, in_order_of_appearance, normalized
 from clusterql.errors import InputError
 
@@ -27,7 +25,9 @@ __all__ = ["Model", "Segmentation", "decode", "hmm", "log_likelihood"]
 
 MAX_STATES = 256  # a step costs states squared, and Viterbi keeps a state in a byte
 MAX_COVARIANCE_ENTRIES = 2_000_000  # over all states
-MAX_REFITS = 12
+MAX_RESTARTS = 10_000
+MAX_REFITS = 8
+REFIT_UP_TO = 50_000  # steps
 LEAST_GAIN = 1e-3  # per step, for which states are merged and split
 
 
@@ -43,30 +43,34 @@ def hmm(
     series: SeriesSet,
     k: int,
     *,
-    covariance: str = "diagonal",
+    covariance: str = "full",
     seed: int = 0,
     restarts: int | None = None,
     max_iterations: int = 100,
-    tolerance: float = 1e-5,
+    tolerance: float = 3e-5,
     start: Labels | None = None,
 ) -> Segmentation:
     """Fit one model of at most k states to all series, and label every step.
 
     A run of EM ends after `max_iterations` rounds, or once a round adds less than `tolerance` per step to the
-    log-likelihood. With `start`, earlier labels with -1 for new steps, there are no restarts.
+    log-likelihood. With `start`, earlier labels with -1 for new steps, there are no restarts. If it has no -1 and
+    differs from the Viterbi path in near-ties only, it is kept as it is; in all other cases `labels` is that path.
     """
     _check_arguments(series, k, covariance, restarts, max_iterations, tolerance)
     steps = Steps.of(series)
     k = min(k, len(steps))
     trainer = Trainer(steps, *centre_and_spread(steps.columns), full=covariance == "full")
+    trainer = replace(trainer, blur=blur_for_drift(trainer, k))
     if start is None:
-        labels = Passes(search(trainer, k, seed, restarts)).viterbi(steps)
+        fit = _settle(trainer, search(trainer, k, seed, restarts), max_iterations, tolerance)
     else:
-        labels = _at_most(k, trainer, start)
-    fit = _settle(trainer, labels, max_iterations, tolerance)
+        fit = _settle(trainer, _at_most(k, trainer, start), max_iterations, tolerance, calm=bool(np.min(start) >= 0))
     least_gain = LEAST_GAIN * len(steps)
     while (moved := best_move(trainer, fit.labels, k, least_gain)) is not None:
-        rival = _settle(trainer, moved, max_iterations, tolerance)
+        model, score = trial(trainer, in_order_of_appearance(moved)[0])
+        if len(fit.model.means) == k and score <= fit.log_likelihood + least_gain:
+            break
+        rival = _settle(trainer, model, max_iterations, tolerance)
         needed = least_gain if len(rival.model.means) <= len(fit.model.means) else 0.0
         if not rival.log_likelihood > fit.log_likelihood + needed:
             break
@@ -84,36 +88,41 @@ def log_likelihood(model: Model, series: SeriesSet) -> float:
     return _passes(model, series).log_likelihood(Steps.of(series))
 
 
-def _settle(trainer: Trainer, labels: Labels, rounds: int, tolerance: float) -> Segmentation:
-    """Refit from the labels until they come back.
+def _settle(trainer: Trainer, start: Model | Labels, rounds: int, tolerance: float, calm: bool = False) -> Segmentation:
+    """Fit, and refit from the labels until they come back.
 
-    A warm start has only labels to go by, and EM stops short of its limit. So a result survives a warm start unchanged
-    only if it is a fixed point of `_refit`, or the best on a cycle.
+    A warm start has only labels to go by, and EM stops short of its limit. So labels are sure to survive a warm start
+    only if they are a fixed point of refitting. A long input is fitted once, since some near-tie would flip every time;
+    there `calm` serves, which keeps the labels of `start` if they lose nothing but near-ties.
     """
-    labels = in_order_of_appearance(labels)[0]
-    seen, fits = [crc32(labels.data)], []
-    for _ in range(MAX_REFITS):
-        fits.append(_refit(trainer, labels, rounds, tolerance))
-        labels = fits[-1].labels
-        if (digest := crc32(labels.data)) in seen:
-            return max(fits[seen.index(digest) :], key=lambda fit: fit.log_likelihood)
-        seen.append(digest)
-    return fits[-1]
-
-
-def _refit(trainer: Trainer, labels: Labels, rounds: int, tolerance: float) -> Segmentation:
-    model, trace = trainer.train(trainer.model_of(labels), rounds, tolerance)
-    while True:
+    near_tie = 0.5 * np.log(len(trainer.steps))  # the worst of many near-ties grows with their number
+    for _ in range(MAX_REFITS if len(trainer.steps) <= REFIT_UP_TO else 1):
+        model, trace = trainer.train(start if isinstance(start, Model) else trainer.model_of(start), rounds, tolerance)
         passes = Passes(model)
-        labels, used = in_order_of_appearance(passes.viterbi(trainer.steps))
+        labels = passes.viterbi(trainer.steps)
+        if not isinstance(start, Model) and (
+            np.array_equal(labels, start) or (calm and passes.shortfalls(trainer.steps, start, labels).max() < near_tie)
+        ):
+            labels = start
+            break
+        labels, model = _without_unused_states(trainer.steps, labels, model)
+        start, calm = labels, False
+    return Segmentation(labels, model, Passes(model).log_likelihood(trainer.steps), np.array(trace))
+
+
+def _without_unused_states(steps: Steps, labels: Labels, model: Model) -> tuple[Labels, Model]:
+    while True:
+        labels, used = in_order_of_appearance(labels)
+        all_used = len(used) == len(model.means)
         model = Model(
             normalized(model.initial[used]),
             normalized(model.transitions[np.ix_(used, used)]),
             model.means[used],
             model.covariances[used],
         )
-        if len(used) == passes.states:  # else the rows were scaled up, which can change the path
-            return Segmentation(labels, model, Passes(model).log_likelihood(trainer.steps), np.array(trace))
+        if all_used:
+            return labels, model
+        labels = Passes(model).viterbi(steps)  # the rows were scaled up, which can change the path
 
 
 def _at_most(k: int, trainer: Trainer, start: Labels) -> Labels:
@@ -138,15 +147,15 @@ def _check_arguments(
         raise InputError(f"covariance must be 'diagonal' or 'full', not {covariance!r}")
     if not 1 <= k <= MAX_STATES:
         raise InputError(f"k must be between 1 and {MAX_STATES}, not {k}")
-    if restarts is not None and restarts < 1:
-        raise InputError(f"restarts must be at least 1, not {restarts}")
+    if restarts is not None and not 1 <= restarts <= MAX_RESTARTS:
+        raise InputError(f"restarts must be between 1 and {MAX_RESTARTS}, not {restarts}")
     if max_iterations < 1:
         raise InputError(f"max_iterations must be at least 1, not {max_iterations}")
     if not tolerance >= 0:
         raise InputError(f"tolerance must be 0 or more, not {tolerance}")
     if covariance == "full" and k * channels**2 > MAX_COVARIANCE_ENTRIES:
         raise InputError(
-            f"{k} full covariances of {channels} columns are too large to fit; use covariance 'diagonal' or fewer columns"
+            f"{k} full covariances of {channels} columns are too large; use covariance 'diagonal' or fewer columns"
         )
 
 

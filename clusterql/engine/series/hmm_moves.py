@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.gaussians import Densities, Moments, as_columns
 from clusterql.engine.series.hmm_training import Counts, Trainer, normalized
 from clusterql.engine.vectors.kmeans import kmeans
@@ -100,14 +100,14 @@ def _split(trainer: Trainer, labels: Labels, state: int) -> Split | None:
     return Split(gain + _log_probability(choices) * len(members) / len(sample), state, centroids)
 
 
-def _sides(points: Floats, centroids: Floats) -> np.ndarray:
+def _sides(points: Floats, centroids: Floats) -> Bools:
     """Whether each point is nearer to the second centroid."""
     return np.einsum("ij,j->i", points - centroids.mean(axis=0), centroids[1] - centroids[0]) > 0
 
 
 def _fitness(trainer: Trainer, moments: Moments) -> Floats:
     """The log-likelihood of each component's points under their own Gaussian, up to a constant for each point."""
-    return moments.counts * Densities.of(*moments.estimate(trainer.spread)).log_peaks
+    return moments.counts * Densities.of(*trainer.gaussians(moments)).log_peaks
 
 
 def _path_gain(counts: Counts, kept: int, freed: int) -> float:
@@ -118,6 +118,6 @@ def _path_gain(counts: Counts, kept: int, freed: int) -> float:
     return _log_probability(flows) - _log_probability(counts.flows)
 
 
-def _log_probability(choices: Floats) -> float:
+def _log_probability(choices: Floats | Ints) -> float:
     """Of choices counted by (context, outcome), under their own frequencies."""
     return float((choices * np.log(normalized(choices + 1e-9))).sum())

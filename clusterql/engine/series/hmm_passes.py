@@ -105,6 +105,25 @@ class Passes:
             total += float(self.forward(steps, start, stop, belief)[2].sum())
         return total
 
+    def shortfalls(self, steps: Steps, path: Labels, best: Labels) -> Floats:
+        """By how much each stretch where `path` leaves `best` lowers its log probability."""
+        apart = path != best
+        touched = apart | np.roll(apart, 1)  # the move back counts too
+        log_initial, log_transitions = np.log(self.initial), np.log(self.transitions)
+        losses = []
+        for start, stop in steps.blocks(self.states, self.full):
+            runtime.checkpoint("comparing paths")
+            at = start + np.flatnonzero(touched[start:stop])
+            logs = self.densities.log(steps.columns.take(at, axis=1), 0, len(at))
+            better, worse = (
+                logs[labels[at], np.arange(len(at))]
+                + np.where(steps.opens[at], log_initial[labels[at]], log_transitions[labels[at - 1], labels[at]])
+                for labels in (best, path)
+            )
+            losses.append(better - worse)
+        stretches = np.cumsum(~np.roll(apart, 1)[touched])
+        return np.bincount(stretches, np.concatenate(losses)).astype(np.float64)
+
     def viterbi(self, steps: Steps) -> Labels:
         """The most probable state of every step, exactly. There are at most 256 states."""
         blocks = steps.blocks(self.states, self.full)

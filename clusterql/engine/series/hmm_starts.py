@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats
+from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.series.hmm_moves import best_move
 from clusterql.engine.series.hmm_passes import Model, Passes, Steps
 from clusterql.engine.series.hmm_training import Trainer, in_order_of_appearance
@@ -16,48 +16,79 @@ WINDOWS_PER_STATE = 25
 LEAST_WINDOWS = 125
 SMOOTHING = (1, 9, 33)  # widths in steps; states that overlap but last long only show in a moving average
 ROUNDS = 12
-TOLERANCE = 1e-3
+TOLERANCE = 3e-3
+DRIFTING = (0.6, 0.9)  # autocorrelations between which the blur sets in
+LEAST_STAYS = 50  # pairs of steps below which an autocorrelation is noise
 THREADED_FROM = 20_000  # values times states in the sample; with fewer, threads only queue for the interpreter
+
+
+def blur_for_drift(whole: Trainer, k: int) -> float:
+    """The variance to add to every state, in squared spreads: none unless the series drift within their states.
+
+    The model takes deviations from a state's mean to be independent. Where they persist from step to step, as sensors'
+    do, there are far fewer observations than steps, and the likeliest states are thin slices of the drift and not the
+    regimes. Drift shows as autocorrelation in k-means residuals. The blur is the drifting channels' residual variance,
+    shared out over all channels. No seed enters, since a warm start must find the same blur.
+    """
+    trainer = _sample(whole, k, np.random.default_rng(0))
+    points = trainer.points(np.arange(len(trainer.steps)))
+    partition = kmeans(points, k, restarts=1, max_iterations=10)
+    residuals = points - partition.centroids[partition.labels]
+    stays = np.flatnonzero((np.diff(partition.labels) == 0) & ~trainer.steps.opens[1:])
+    if len(stays) < LEAST_STAYS:
+        return 0.0
+    earlier, later = residuals[stays], residuals[stays + 1]
+    variances = (earlier**2 + later**2).mean(axis=0) / 2
+    correlations = (earlier * later).mean(axis=0) / np.maximum(variances, 1e-30)
+    drifting = np.interp(correlations, DRIFTING, (0, 1)) * variances
+    return float(drifting.sum() / max(np.count_nonzero(whole.spread), 1))
 
 
 def search(whole: Trainer, k: int, seed: int, restarts: int | None) -> Model:
     """The best of `restarts` short fits."""
-    random = np.random.default_rng(seed)
-    trainer = replace(whole, steps=_windows(whole.steps, max(LEAST_WINDOWS, WINDOWS_PER_STATE * k), random))
+    random = np.random.default_rng(seed % 2**64)
+    trainer = _sample(whole, k, random)
     points = trainer.points(np.arange(len(trainer.steps)))
     if restarts is None:
         restarts = 3 if len(points) <= 1000 else 9
 
-    def attempt(job: tuple[int, int]) -> tuple[Model, list[float]]:
+    def attempt(job: tuple[int, int]) -> tuple[Model, float]:
         number, attempt_seed = job
         features = _moving_average(points, min(SMOOTHING[number % len(SMOOTHING)], len(points) // (4 * k) + 1))
         labels = kmeans(features, k, seed=attempt_seed, restarts=1, max_iterations=10).labels
-        return trainer.train(trainer.model_of(labels), ROUNDS, TOLERANCE)
+        return trial(trainer, labels)
 
     jobs = list(enumerate(random.integers(2**31, size=restarts).tolist()))
     fits = runtime.parallel(attempt, jobs) if points.size * k >= THREADED_FROM else map(attempt, jobs)
-    model, trace = max(fits, key=lambda fit: fit[1][-1])
+    model, score = max(fits, key=lambda fit: fit[1])
     for _ in range(k):
         moved = best_move(trainer, in_order_of_appearance(Passes(model).viterbi(trainer.steps))[0], k, -np.inf)
         if moved is None:
             break
-        rival, rival_trace = trainer.train(trainer.model_of(moved), ROUNDS, TOLERANCE)
-        if rival_trace[-1] <= trace[-1] + TOLERANCE * len(points):
+        rival, rival_score = trial(trainer, moved)
+        if rival_score <= score + TOLERANCE * len(points):
             break
-        model, trace = rival, rival_trace
+        model, score = rival, rival_score
     return model
 
 
-def _windows(steps: Steps, count: int, random: np.random.Generator) -> Steps:
-    """One window from each of `count` equal stretches. Each counts as a series of its own."""
+def trial(trainer: Trainer, labels: Labels) -> tuple[Model, float]:
+    """A short run of EM from these labels, and the log-likelihood that it reaches."""
+    model, trace = trainer.train(trainer.model_of(labels), ROUNDS, TOLERANCE)
+    return model, trace[-1]
+
+
+def _sample(whole: Trainer, k: int, random: np.random.Generator) -> Trainer:
+    """One window from each of many equal stretches. Each counts as a series of its own."""
+    steps, count = whole.steps, max(LEAST_WINDOWS, WINDOWS_PER_STATE * k)
     stretch = len(steps) / count
     if stretch < 1.5 * WINDOW:
-        return steps
+        return whole
     firsts = (np.arange(count) * stretch + random.uniform(0, stretch - WINDOW, count)).astype(np.int64)
     chosen = (firsts[:, None] + np.arange(WINDOW)).ravel()
     opens = steps.opens[chosen]
     opens[::WINDOW] = True
-    return Steps(steps.columns.take(chosen, axis=1), opens)
+    return replace(whole, steps=Steps(steps.columns.take(chosen, axis=1), opens))
 
 
 def _moving_average(points: Floats, width: int) -> Floats:

@@ -1,4 +1,7 @@
-"""Baum-Welch re-estimation of a Gaussian hidden Markov model (Baum et al. 1970; Rabiner 1989)."""
+"""Baum-Welch re-estimation of a Gaussian hidden Markov model (Baum et al. 1970; Rabiner 1989).
+
+Where states overlap, EM creeps, and SQUAREM (Varadhan and Roland 2008) leaps ahead along its path.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,6 +45,7 @@ class Trainer:
     centre: Floats  # (channels,)
     spread: Floats  # (channels,)
     full: bool
+    blur: float = 0.0  # see `Moments.estimate`
 
     def points(self, indices: Ints) -> Floats:
         """Steps as rows, in units that suit k-means."""
@@ -78,11 +82,11 @@ class Trainer:
         return self._sum_over_blocks(count_block, states)
 
     def maximize(self, counts: Counts, pseudocount: float = PSEUDOCOUNT) -> Model:
-        return Model(
-            normalized(counts.openings + pseudocount),
-            normalized(counts.flows + pseudocount),
-            *counts.moments.estimate(self.spread),
-        )
+        initial, transitions = normalized(counts.openings + pseudocount), normalized(counts.flows + pseudocount)
+        return Model(initial, transitions, *self.gaussians(counts.moments))
+
+    def gaussians(self, moments: Moments) -> tuple[Floats, Floats]:
+        return moments.estimate(self.spread, self.blur)
 
     def model_of(self, labels: Labels) -> Model:
         """A start for EM. It allows for moves that the path lacks, since EM is slow to revive them."""
@@ -91,12 +95,50 @@ class Trainer:
     def train(self, model: Model, rounds: int, tolerance: float) -> tuple[Model, list[float]]:
         """EM until a round gains less than `tolerance` per step. Gives the log-likelihood before each round too."""
         trace: list[float] = []
-        while len(trace) < rounds and (len(trace) < 2 or trace[-1] - trace[-2] >= tolerance * len(self.steps)):
+        recent = [model]  # each but the first is the plain EM update of the one before
+        reach = 4.0
+        while len(trace) < rounds:
             runtime.checkpoint(f"round {len(trace) + 1}")
-            counts = self.expect(model)
-            model = self.maximize(counts)
+            counts = None
+            if len(recent) == 3:
+                leap, length = self._extrapolate(recent, reach)
+                recent = recent[-1:]
+                if leap is not None:
+                    trial = self.expect(leap)
+                    if trial.log_likelihood >= trace[-1] + 0.5 * (trace[-1] - trace[-2]):  # as a plain round would
+                        counts, recent, reach = trial, [], max(reach, 2 * length)
+                    else:
+                        reach = max(2.0, length / 2)
+            counts = counts or self.expect(recent[-1])
+            recent.append(self.maximize(counts))
             trace.append(counts.log_likelihood)
-        return model, trace
+            if _has_converged(trace, tolerance * len(self.steps)):
+                break
+        return recent[-1], trace
+
+    def _extrapolate(self, recent: list[Model], reach: float) -> tuple[Model | None, float]:
+        """Where three successive models are heading (SQUAREM), and the step length, unless they are nearly there.
+
+        It works on square roots, whose squares are valid parameters wherever the leap lands.
+        """
+        units = np.where(self.spread > 0, self.spread, 1.0)
+        column = units[:, None] if self.full else units
+        root = np.linalg.cholesky if self.full else np.sqrt
+        paths = [(np.sqrt(one.transitions), one.means / units, root(one.covariances) / column) for one in recent]
+        moves = [
+            (first, second - first, third - 2 * second + first) for first, second, third in zip(*paths, strict=True)
+        ]
+        speed, bend = (sum(float(np.square(move[order]).sum()) for move in moves) for order in (1, 2))
+        length = min((speed / bend) ** 0.5, reach) if bend > 0 else 0.0
+        if length < 1.5:
+            return None, length
+        transitions, means, roots = (first + 2 * length * move + length**2 * turn for first, move, turn in moves)
+        roots *= column
+        covariances = roots @ roots.mT if self.full else roots**2
+        variances = np.einsum("kii->ki", covariances) if self.full else covariances
+        variances += 1e-9 * (variances + 1e-3 * units**2)
+        transitions = normalized(transitions**2 + 1e-30)
+        return Model(recent[-1].initial, transitions, means * units, covariances), length
 
     def _sum_over_blocks(self, count_block: Callable[[tuple[int, int]], Counts], states: int) -> Counts:
         blocks = self.steps.blocks(states, self.full)
@@ -107,6 +149,14 @@ class Trainer:
             first, *rest = totals + runtime.parallel(count_block, blocks[start:stop])
             totals = [sum(rest, first)]
         return totals[0]
+
+
+def _has_converged(trace: list[float], least_gain: float) -> bool:
+    """A small gain counts only if the gains fall steeply, or if a whole cycle with its leap gained as little."""
+    gains = np.abs(np.diff(trace[-4:])).tolist()  # a prior can make the likelihood fall
+    if not gains or gains[-1] >= least_gain:
+        return False
+    return gains[-1] <= least_gain / 100 or (len(gains) == 3 and sum(gains) < least_gain)
 
 
 def normalized(weights: Floats) -> Floats:
