@@ -1,7 +1,7 @@
 """Put edges in one canonical order and add up the repeated ones, with the same bits whatever order they came in."""
 
 import math
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,52 +32,43 @@ def sort_edges(nodes: int, source: Ints, target: Ints, weight: Floats, directed:
     # Within a run an edge is one integer: the low bits of its source, its target, and its place in the run.
     target_bits, place_bits = max(nodes - 1, 1).bit_length(), edges.bit_length()
     shift = max(0, min(target_bits - (edges >> 15).bit_length(), 63 - target_bits - place_bits))
-    runs = (nodes >> shift) + 1
+    runs = (max(nodes - 1, 0) >> shift) + 1
     spans = runtime.blocks(edges, max(EDGES_PER_TASK, 16 * runs))
     cursors = np.zeros((len(spans), runs), np.int64)
-    keys, dealt = np.empty(edges, np.int64), np.empty(len(weight))
+    keys, weights = np.empty(edges, np.int64), np.empty(edges)
+    layout = shift, target_bits, place_bits
 
     def count(index: int) -> None:
         _count_runs(source, target, directed, shift, *spans[index], cursors[index])
 
     def deal(index: int) -> None:
-        _deal(
-            source,
-            target,
-            weight,
-            directed,
-            shift,
-            target_bits,
-            place_bits,
-            *spans[index],
-            cursors[index],
-            bounds,
-            keys,
-            dealt,
-        )
+        _deal(source, target, weight, directed, *layout, *spans[index], cursors[index], bounds, keys, weights)
 
     runtime.parallel(count, range(len(spans)))
     bounds = running_total(cursors.sum(axis=0))
     cursors = bounds[:-1] + cursors.cumsum(axis=0) - cursors
     runtime.parallel(deal, range(len(spans)))
     offsets = np.zeros(nodes + 1, np.int64)
+    targets = np.empty(edges, np.int32)
 
-    def merge(run: int) -> tuple[Ints, Floats]:
+    def merge(run: int) -> int:
+        """Overwrite the start of the run with its merged edges, and count them."""
         mine = slice(bounds[run], bounds[run + 1])
         ordered = _radix_sort(keys[mine], place_bits, shift + target_bits)
-        targets, sums = np.empty(len(ordered), np.int32), np.empty(len(ordered))
-        kept = _merge(ordered, dealt[mine], target_bits, place_bits, offsets[(run << shift) + 1 :], targets, sums)
-        return targets[:kept], np.broadcast_to(1.0, kept) if (sums[:kept] == 1).all() else sums[:kept]
+        terms = weights[mine].copy() if len(weight) else np.empty(0)
+        degrees = offsets[(run << shift) + 1 :]
+        return _merge(ordered, terms, target_bits, place_bits, degrees, targets[mine], weights[mine])
 
-    merged = runtime.parallel(merge, np.flatnonzero(np.diff(bounds)).tolist() or [0])
-    keys = np.empty(0, np.int64)  # let go of the memory before the runs are joined
-    dealt = np.empty(0)
-    weighted = any(sums.flags.writeable for _, sums in merged)
-    return EdgeList(
-        np.cumsum(offsets, out=offsets),
-        np.concatenate([targets for targets, _ in merged]),
-        np.concatenate([sums for _, sums in merged]) if weighted else np.empty(0),
-    )
+    def merge_all(batch: tuple[int, int]) -> list[int]:
+        return [merge(run) for run in range(*batch)]
+
+    size = 0
+    for first, kept in zip(bounds, chain(*runtime.parallel(merge_all, row_blocks(bounds, 1 << 17))), strict=False):
+        targets[size : size + kept] = targets[first : first + kept]
+        weights[size : size + kept] = weights[first : first + kept]
+        size += kept
+    np.cumsum(offsets, out=offsets)
+    return EdgeList(offsets, targets[:size], np.empty(0) if (weights[:size] == 1).all() else weights[:size])
 
 
 def running_total(counts: Ints) -> Ints:

@@ -10,10 +10,10 @@ from clusterql.engine.graph.communities import Communities, find_communities
 from clusterql.engine.graph.graph import Graph
 from clusterql.engine.graph.local_moving import move_nodes, shuffled, unsettled_nodes
 from clusterql.engine.graph.multilevel import move_pieces
-from clusterql.engine.graph.network import Network, singletons
+from clusterql.engine.graph.network import Network, renumber, singletons
 from clusterql.engine.graph.refinement import refine
 
-_REWORKED_BY_WARM_START = 0.4
+_REWORKED_BY_WARM_START = 0.3
 _ITERATIONS = 3
 
 
@@ -25,7 +25,12 @@ def leiden(graph: Graph, *, resolution: float = 1.0, seed: int = 0, start: Label
 def _search(network: Network, random: np.random.Generator) -> Labels:
     labels = singletons(network.nodes)
     move_nodes(network, labels, shuffled(network.nodes, random))
+    renumber(labels)
     for _ in range(_ITERATIONS):
+        before = labels
         labels = move_pieces(network, labels, refine(network, labels, shuffled(network.nodes, random)), random)
         move_nodes(network, labels, unsettled_nodes(network, labels))
+        renumber(labels)
+        if np.array_equal(labels, before):
+            break
     return labels

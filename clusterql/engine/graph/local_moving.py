@@ -23,7 +23,12 @@ from clusterql.engine.graph.network import (
 
 # Gains closer than this share of a node's strength are a tie, or rounding could move it to and fro for ever.
 TIE = 1e-6
-_WORK_PER_CALL = 1 << 23
+# On a path of slowly rising weights the borders creep for thousands of sweeps and gain next to nothing. So after every
+# few sweeps' worth of work a move must gain ten times as much, up to a limit.
+_PATIENCE = 8
+_MOST_INERTIA = 0.01
+_WORK_PER_NODE = 8  # work is counted in neighbours read
+_WORK_PER_CALL = 1 << 22
 _HEAD, _WAITING, _VACANCIES, _MOVES = range(4)
 
 
@@ -60,9 +65,12 @@ def move_nodes(network: Network, labels: Labels, order: Ints, inertia: float = T
     counters = np.array([0, len(order), len(unused), 0], np.int64)
     search = _Search(labels, community_strengths(network, labels, nodes), sizes, vacant, queue, queued, counters)
     tally = Tally.of(nodes)
+    patience, work = _PATIENCE * (network.entries + _WORK_PER_NODE * nodes), 0
     while counters[_WAITING]:
         runtime.checkpoint("moving nodes")
-        _work_off_queue(network, search, tally, inertia)
+        work += _work_off_queue(network, search, tally, inertia, min(patience, _WORK_PER_CALL))
+        if work >= patience:
+            work, inertia = 0, max(inertia, min(10 * inertia, _MOST_INERTIA))
     return int(counters[_MOVES])
 
 
@@ -86,16 +94,16 @@ def _doubt(network: Network, labels: Labels, totals: Floats, start: int, stop: i
 
 
 @lean_kernel
-def _work_off_queue(network: Network, search: _Search, tally: Tally, inertia: float) -> None:
+def _work_off_queue(network: Network, search: _Search, tally: Tally, inertia: float, budget: int) -> int:
     labels, queue, queued, counters = search.labels, search.queue, search.queued, search.counters
     nodes, head, waiting, work = len(labels), counters[_HEAD], counters[_WAITING], 0
-    while waiting and work < _WORK_PER_CALL:
+    while waiting and work < budget:
         look_ahead(network, queue, head)
         node = queue[head]
         head = head + 1 if head + 1 < nodes else 0
         waiting -= 1
         queued[node] = False
-        work += 8 + network.stops[node] - network.starts[node]
+        work += _WORK_PER_NODE + network.stops[node] - network.starts[node]
         best = _best_community(network, node, search, tally, inertia)
         if best == labels[node]:
             continue
@@ -108,6 +116,7 @@ def _work_off_queue(network: Network, search: _Search, tally: Tally, inertia: fl
             queued[other] |= due
             waiting += due
     counters[_HEAD], counters[_WAITING] = head, waiting
+    return work
 
 
 @lean_step

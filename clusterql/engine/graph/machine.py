@@ -33,4 +33,4 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 # prefetch(array, flat_index) starts to load an element. It is only a hint, so an index out of bounds does no harm.
-prefetch = intrinsic(_prefetch)
+prefetch: Any = intrinsic(_prefetch)

@@ -8,29 +8,47 @@ from clusterql.engine.graph.network import Network, aggregate, renumber, singlet
 from clusterql.engine.graph.refinement import refine
 
 
+class _Ladder:
+    """The level that the search has reached, and which of its nodes holds each node of the first level."""
+
+    def __init__(self, network: Network) -> None:
+        self.first = self.network = network
+        self.places = singletons(network.nodes)
+
+    def climb(self, labels: Labels) -> bool:
+        """Renumber the communities and make them the nodes, unless that would merge nothing."""
+        if renumber(labels) == self.network.nodes:
+            return False
+        self.places = labels.take(self.places)
+        if 2 * self.network.entries > self.first.entries:
+            # Going back to the first level is little more work, and two large levels are never in memory at once.
+            self.network, labels = self.first, self.places
+        self.network = aggregate(self.network, labels)
+        return True
+
+
 def merge_communities(network: Network, random: np.random.Generator) -> list[Labels]:
     """Move and aggregate from single nodes until nothing merges. Return each level's labels for the first's nodes."""
-    levels = [singletons(network.nodes)]
+    ladder = _Ladder(network)
+    levels: list[Labels] = []
     while True:
-        labels = singletons(network.nodes)
-        move_nodes(network, labels, shuffled(network.nodes, random))
-        if renumber(labels) == network.nodes:
-            return levels[1:] or levels
-        levels.append(labels.take(levels[-1]))
-        network = aggregate(network, labels)
+        labels = singletons(ladder.network.nodes)
+        move_nodes(ladder.network, labels, shuffled(len(labels), random))
+        if not ladder.climb(labels):
+            return levels or [ladder.places]
+        levels.append(ladder.places)
 
 
 def move_pieces(
     network: Network, labels: Labels, pieces: Labels, random: np.random.Generator, inertia: float = TIE
 ) -> Labels:
     """Aggregate the pieces of the communities, move them, and refine again, until each community is one node."""
-    places = singletons(network.nodes)
-    while (count := renumber(pieces)) < network.nodes:
-        network, places = aggregate(network, pieces), pieces.take(places)
+    ladder = _Ladder(network)
+    while ladder.climb(pieces):
         renumber(labels)
-        coarse = np.empty(count, np.int32)
+        coarse = np.empty(ladder.network.nodes, np.int32)
         coarse[pieces] = labels
-        labels, order = coarse, shuffled(count, random)
-        move_nodes(network, labels, order, inertia)
-        pieces = refine(network, labels, order)
-    return labels.take(places)
+        labels, order = coarse, shuffled(len(coarse), random)
+        move_nodes(ladder.network, labels, order, inertia)
+        pieces = refine(ladder.network, labels, order)
+    return labels.take(ladder.places)

@@ -41,6 +41,10 @@ class Network(NamedTuple):
     def nodes(self) -> int:
         return len(self.starts)
 
+    @property
+    def entries(self) -> int:
+        return int((self.stops - self.starts).sum())
+
 
 class Tally(NamedTuple):
     """Scratch space for the weight between one node and each community. `links` is all zero between uses."""

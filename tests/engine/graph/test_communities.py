@@ -151,3 +151,12 @@ def test_a_run_can_be_cancelled(method):
     graph = Graph.from_edges(*messy(0))
     with runtime.using(runtime.Runtime(watcher=cancel)), pytest.raises(Cancelled):
         method(graph)
+
+
+@both
+def test_borders_do_not_creep_along_a_path_of_rising_weights(method):
+    steps, source = [], np.arange(30_000)
+    graph = Graph.from_edges(len(source) + 1, source, source + 1, source + 1.0)
+    with runtime.using(runtime.Runtime(watcher=steps.append)):
+        assert method(graph).modularity > 0.98
+    assert steps.count("moving nodes") < 300
