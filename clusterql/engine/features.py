@@ -1,0 +1,227 @@
+"""From input columns to a matrix of points: transformed, centred, scaled, and in an order that the rows fix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.jit import kernel
+from clusterql.errors import InputError
+
+_BLOCK_CELLS = 1 << 18
+
+
+@dataclass(frozen=True)
+class Block:
+    """One input column. NaN marks a missing value."""
+
+    name: str
+    values: Floats  # (rows,), or (rows, width) for a column of vectors or categories
+    transform: str | None = None  # 'log' or 'log1p'
+    scaled: bool = True
+    parts: Sequence[str] = ()  # names for the dimensions of a wide block, if not name[1], name[2], ...
+
+    @property
+    def names(self) -> list[str]:
+        if self.values.ndim == 1:
+            return [self.name]
+        return list(self.parts) or [f"{self.name}[{place + 1}]" for place in range(self.values.shape[1])]
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How the user's units map to the points', by dimension: (transform(value) - center) / scale."""
+
+    names: tuple[str, ...]
+    transforms: tuple[str | None, ...]
+    center: Floats
+    scale: Floats
+
+    def encode(self, values: Floats) -> Floats:
+        return (self._each(values, forward=True) - self.center) / self.scale
+
+    def decode(self, points: Floats) -> Floats:
+        return self._each(points * self.scale + self.center, forward=False)
+
+    def _each(self, values: Floats, forward: bool) -> Floats:
+        values = np.array(values, dtype=np.float64)
+        for name in set(self.transforms) - {None}:
+            chosen = np.array([transform == name for transform in self.transforms])
+            values[:, chosen] = (_transformed if forward else _restored)(values[:, chosen], name)
+        return values
+
+
+@dataclass(frozen=True)
+class Features:
+    points: Floats  # (complete rows, dimensions), C order
+    rows: Ints  # the input row of each point
+    coding: Coding
+
+
+def _transformed(values: Floats, transform: str | None) -> Floats:
+    if transform == "log":
+        # Only rows other than the fitted ones can be zero or less. They count as the smallest value.
+        return np.log(np.maximum(values, np.min(values, axis=0, where=values > 0, initial=np.finfo(values.dtype).max)))
+    return np.sign(values) * np.log1p(np.abs(values)) if transform == "log1p" else values
+
+
+def _restored(values: Floats, transform: str | None) -> Floats:
+    return np.exp(values) if transform == "log" else np.sign(values) * np.expm1(np.abs(values))
+
+
+def directions(vectors: Floats) -> Floats:
+    """Each row at length 1, or NaN where it has no length."""
+    with np.errstate(all="ignore"):
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+        return vectors / lengths.astype(vectors.dtype)[:, None]
+
+
+def complete_rows(blocks: Sequence[Block]) -> tuple[Floats, Ints, tuple[str, ...]]:
+    """The transformed values of the rows that lack none, those rows' numbers, and the names of the dimensions."""
+    return _complete(_resolved(blocks))[:3]
+
+
+def encode(blocks: Sequence[Block], *, reorder: bool = True, keys: Ints | None = None) -> Features:
+    """Leave out rows with a missing value, and code the rest.
+
+    With `reorder`, points are sorted along a fixed direction, so the result does not depend on the order of the rows.
+    Unlike a hash, that order also holds when a column changes its unit, or a sum changes its last digit.
+    `keys` orders rows that are equal.
+    """
+    blocks = _resolved(blocks)
+    transforms = tuple(block.transform for block in blocks for _ in block.names)
+    raw, rows, names, low, high = _complete(blocks)
+    # Working in half ranges about the middle keeps every sum finite, and loses nothing to a large offset.
+    middle, reach = low / 2 + high / 2, high / 2 - low / 2
+    shrink = np.divide(1, reach, out=np.zeros_like(reach), where=reach > 1e-300)
+    ties = None if keys is None else keys[rows]
+    order = _canonical_order(raw, middle, shrink, ties) if reorder else np.arange(len(raw))
+    points = np.empty_like(raw)
+    cuts = _cuts(raw)
+    sums = runtime.parallel(lambda c: _gather(raw, order[c[0] : c[1]], middle, shrink, points[c[0] : c[1]]), cuts)
+    mean, square = sum(sums, np.zeros((2, len(names)))) / max(len(raw), 1)
+    spread = np.sqrt(np.maximum(square - mean**2, 0)) * reach
+    scaled = np.array([block.scaled for block in blocks for _ in block.names])
+    center, scale = middle + mean * reach, np.where(scaled & (spread > 0) & ~_is_constant(middle, reach), spread, 1.0)
+    runtime.parallel(lambda cut: _rescale(points[cut[0] : cut[1]], center, 1 / scale), cuts)
+    return Features(points, rows[order], Coding(names, transforms, center, scale))
+
+
+def _resolved(blocks: Sequence[Block]) -> list[Block]:
+    return [replace(b, transform="log1p") if b.transform == "log" and (b.values <= 0).any() else b for b in blocks]
+
+
+def _complete(blocks: Sequence[Block]) -> tuple[Floats, Ints, tuple[str, ...], Floats, Floats]:
+    names = tuple(name for block in blocks for name in block.names)
+    raw = _stack([_transformed(block.values, block.transform) for block in blocks], len(names))
+    rows = np.arange(len(raw))
+    low, high = _extent(raw)
+    if not np.isfinite([low, high]).all():
+        if (infinite := np.isinf(raw).any(axis=0)).any():
+            raise InputError(f'the column "{names[infinite.argmax()]}" holds an infinite value. Filter or cap it')
+        rows = np.flatnonzero(~np.isnan(raw).any(axis=1))
+        raw = _frozen(raw[rows])
+        low, high = _extent(raw)
+    return raw, rows, names, low, high
+
+
+def _is_constant(middle: Floats, reach: Floats) -> np.ndarray:
+    """Scaling must not blow a few units in the last place, such as 0.1 + 0.2 against 0.3, up into a feature."""
+    return reach <= 4 * np.spacing(np.abs(middle))
+
+
+def _cuts(matrix: Floats) -> list[tuple[int, int]]:
+    return runtime.blocks(len(matrix), max(1, _BLOCK_CELLS // matrix.shape[1]))
+
+
+def _stack(columns: Sequence[Floats], width: int) -> Floats:
+    if len(columns) == 1:
+        return _frozen(np.ascontiguousarray(columns[0]).reshape(-1, width))
+    matrix = np.empty((len(columns[0]), width))
+
+    def fill(cut: tuple[int, int]) -> None:
+        matrix[cut[0] : cut[1]] = np.vstack([column[cut[0] : cut[1]].T for column in columns]).T
+
+    runtime.parallel(fill, _cuts(matrix))
+    return _frozen(matrix)
+
+
+def _frozen(matrix: Floats) -> Floats:
+    """Arrow's arrays are read-only. Making all others so spares each kernel a second compilation."""
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
+
+
+def _extent(raw: Floats) -> tuple[Floats, Floats]:
+    """The least and greatest value of each dimension. A NaN or an infinity anywhere makes one of them not finite."""
+    if not len(raw):
+        return np.zeros(raw.shape[1]), np.zeros(raw.shape[1])
+    parts = np.array(runtime.parallel(lambda cut: _bounds(raw[cut[0] : cut[1]]), _cuts(raw)))
+    return parts[:, 0].min(axis=0), parts[:, 1].max(axis=0) + parts[:, 2].sum(axis=0)
+
+
+def _canonical_order(raw: Floats, middle: Floats, shrink: Floats, keys: Ints | None) -> Ints:
+    # Sines of whole numbers have no rational relation, so that rows of small integers do not tie.
+    weights = shrink * (1.5 + np.sin(np.cumsum(shrink > 0)))
+    position = np.empty(len(raw))
+    runtime.parallel(lambda c: _project(raw[c[0] : c[1]], middle, weights, position[c[0] : c[1]]), _cuts(raw))
+    order = np.argsort(position)
+    position = position[order]
+    ties = np.flatnonzero(position[1:] == position[:-1])
+    differ = (raw[order[ties]] != raw[order[ties + 1]]).any()
+    if differ or (len(ties) and keys is not None):
+        tied = np.union1d(ties, ties + 1)
+        rows = order[tied]
+        criteria = [*([] if keys is None else [keys[rows]]), *(raw[rows].T if differ else []), position[tied]]
+        order[tied] = rows[np.lexsort(criteria)]
+    return order
+
+
+@kernel
+def _bounds(raw: Floats) -> Floats:
+    found = np.zeros((3, raw.shape[1]))
+    low, high, poison = found[0], found[1], found[2]
+    for column in range(raw.shape[1]):
+        low[column], high[column] = np.inf, -np.inf
+    for row in range(raw.shape[0]):
+        for column in range(raw.shape[1]):
+            value = raw[row, column]
+            low[column] = value if value < low[column] else low[column]
+            high[column] = value if value > high[column] else high[column]
+            poison[column] += value - value
+    return found
+
+
+@kernel
+def _project(raw: Floats, middle: Floats, weights: Floats, position: Floats) -> None:
+    for row in range(raw.shape[0]):
+        total = 0.0
+        for column in range(raw.shape[1]):
+            total += (raw[row, column] - middle[column]) * weights[column]
+        position[row] = total
+
+
+@kernel
+def _gather(raw: Floats, order: Ints, middle: Floats, shrink: Floats, points: Floats) -> Floats:
+    """Copy the rows in `order`, and sum them and their squares."""
+    sums = np.zeros((2, raw.shape[1]))
+    first, second = sums[0], sums[1]
+    for row in range(len(order)):
+        for column in range(raw.shape[1]):
+            points[row, column] = raw[order[row], column]
+    for row in range(len(order)):
+        for column in range(raw.shape[1]):
+            value = (points[row, column] - middle[column]) * shrink[column]
+            first[column] += value
+            second[column] += value * value
+    return sums
+
+
+@kernel
+def _rescale(points: Floats, center: Floats, factor: Floats) -> None:
+    for row in range(points.shape[0]):
+        for column in range(points.shape[1]):
+            points[row, column] = (points[row, column] - center[column]) * factor[column]

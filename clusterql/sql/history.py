@@ -1,0 +1,117 @@
+"""The layout of a versioned table, and the SQL that picks versions from it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from clusterql.errors import InputError
+from clusterql.sql.pipeline import Pipeline
+from clusterql.sql.schema import Column, Schema, names
+from clusterql.sql.text import listed, struct
+
+CREATED_AT = "version_created_at"
+AS_OF = "version_as_of"
+QUERY = "version_query"
+PER = "version_per"
+FEATURES = "version_features"
+HIGHEST_ID = "version_highest_id"
+LOCK = "version_lock"
+BOOKKEEPING = (CREATED_AT, AS_OF, QUERY, PER, FEATURES, HIGHEST_ID, LOCK)
+
+_FEATURE = '[{"name": "VARCHAR", "transform": "VARCHAR", "scaled": "BOOLEAN", "center": "DOUBLE", "scale": "DOUBLE"}]'
+_PER_FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|([^\s"(]+)) BOOLEAN[,)]')
+
+
+def per_value(per: Sequence[Column]) -> str:
+    """The `per` columns are named in the type of PER, since a plan needs them before it has read a row."""
+    return struct(dict.fromkeys(names(per), "true"))
+
+
+def features_value(json: str) -> str:
+    return f"from_json({json}, '{_FEATURE}')"
+
+
+def refuse_reserved(schema: Schema) -> None:
+    if taken := [column.name for name in ("version", *BOOKKEEPING) if (column := schema.find(name))]:
+        raise InputError(
+            f"a history keeps its own data in {', '.join(taken)}. Rename such columns, "
+            f"or leave them out with SELECT * EXCLUDE ({', '.join(taken)})"
+        )
+
+
+@dataclass(frozen=True)
+class History:
+    relation: str
+    schema: Schema
+    key: list[Column]  # the `per` columns included
+    per: list[Column]
+    cluster: Column
+
+    @classmethod
+    def of(cls, label: str, relation: str, schema: Schema, key: list[str] | None, per: list[str] | None) -> "History":
+        """`label` names the table in errors. `key` and `per` overrule what it says of itself."""
+        version, cluster = schema.find("version"), schema.find("cluster")
+        if version is None or cluster is None:
+            raise InputError(
+                f'{label} is not a versioned table: it has no column "{"cluster" if version else "version"}". '
+                "Make one with first_version or clusterql.save"
+            )
+        if not version.is_integer:
+            raise InputError(f'the column "version" of {label} must hold whole numbers, not {version.type}')
+        if per is None and (stored := schema.find(PER)):
+            per = [bare or quoted.replace('""', '"') for quoted, bare in _PER_FIELD.findall(stored.type)]
+        groups = schema.require_all(per, "per")
+        leading = [column for column in schema.columns[: schema.columns.index(version)] if column != cluster]
+        columns = list(dict.fromkeys([*groups, *(schema.require_all(key, "key") or leading)]))
+        if columns == groups and not schema.find(FEATURES):
+            raise InputError(f'{label} has no key columns before "version". Name them with key := [...]')
+        return cls(relation, schema, columns, groups, cluster)
+
+    @property
+    def item(self) -> list[Column]:
+        """The key within a group."""
+        return [column for column in self.key if column not in self.per]
+
+    @property
+    def stable(self) -> bool:
+        """Whether clusterql gave the ids."""
+        return self.has(HIGHEST_ID)
+
+    def has(self, name: str) -> bool:
+        return self.schema.find(name) is not None
+
+    def column(self, name: str, type: str) -> str:
+        """A bookkeeping column, or NULL in a table without it."""
+        return name if self.has(name) else f"CAST(NULL AS {type})"
+
+    def latest(self, pipeline: Pipeline) -> str:
+        """The last version's number, as an expression."""
+        last = pipeline.step("latest", f"SELECT max(version) AS version FROM {self.relation}", materialized=True)
+        return f"(SELECT version FROM {last})"
+
+    def recall(self, pipeline: Pipeline, last: str, memory: int) -> str:
+        """The rows of version `last`, and of each cluster retired in the `memory` before it at its last appearance."""
+        recent = pipeline.step("recent", f"FROM {self.relation} WHERE version BETWEEN {last} - {memory} AND {last}")
+        cluster = [column.sql for column in (*self.per, self.cluster)]
+        seen = f"SELECT {listed(cluster)}, max(version) AS version FROM {recent} GROUP BY {listed(cluster)}"
+        same = " AND ".join(f"r.{column} IS NOT DISTINCT FROM s.{column}" for column in cluster)
+        return pipeline.step("recalled", f"FROM {recent} r SEMI JOIN ({seen}) s ON r.version = s.version AND {same}")
+
+    def refuse_doubled(self, pipeline: Pipeline, rows: str) -> str:
+        """A check that no version among `rows` was stored twice."""
+        if self.has(LOCK):
+            doubled = f"FROM {rows} WHERE {LOCK} IS NOT NULL GROUP BY version HAVING count(*) > 1"
+        elif self.item:
+            doubled = f"FROM {rows} GROUP BY version, {listed(c.sql for c in self.key)} HAVING count(*) > 1"
+        else:
+            return "NULL"
+        return pipeline.refuse(doubled, self.doubled, "version")
+
+    @property
+    def doubled(self) -> str:
+        if not self.has(LOCK):
+            return f"version \0 has more than one row for a key ({', '.join(names(self.key))}). Check key := [...]"
+        return (
+            f"version \0 holds rows twice, as when two writers store it at once. Delete one copy ({CREATED_AT} tells "
+            f"them apart), and prevent it with CREATE UNIQUE INDEX ... ({LOCK})"
+        )

@@ -1,0 +1,87 @@
+"""The columns of a source, as known while a query is being bound."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from clusterql.errors import InputError
+from clusterql.sql.text import identifier
+
+_FITS_BIGINT = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
+_NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|BOOLEAN")
+_LIST = re.compile(r"(.*)\[\d*\]", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str  # as DuckDB's typeof spells it
+
+    @property
+    def sql(self) -> str:
+        return identifier(self.name)
+
+    @property
+    def is_integer(self) -> bool:
+        """Whether every value fits a BIGINT."""
+        return self.type in _FITS_BIGINT
+
+    @property
+    def is_number(self) -> bool:
+        return _NUMBER.fullmatch(self.type) is not None
+
+    @property
+    def is_text(self) -> bool:
+        return self.type == "VARCHAR" or (self.type.startswith("ENUM(") and self.element is None)
+
+    @property
+    def is_moment(self) -> bool:
+        return (self.type == "DATE" or self.type.startswith("TIMESTAMP")) and self.element is None
+
+    @property
+    def element(self) -> "Column | None":
+        """What a list or array column holds."""
+        match = _LIST.fullmatch(self.type)
+        return Column(self.name, match[1]) if match else None
+
+    @property
+    def is_vector(self) -> bool:
+        return self.element is not None and self.element.is_number
+
+
+def names(columns: Iterable[Column]) -> list[str]:
+    return [column.name for column in columns]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Names match without regard to case, as in SQL."""
+
+    columns: tuple[Column, ...]
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self.columns)
+
+    def __str__(self) -> str:
+        return ", ".join(names(self.columns[:30])) + (", ..." if len(self.columns) > 30 else "")
+
+    def find(self, *candidates: str) -> Column | None:
+        """The column of the first of these names that is there."""
+        for name in candidates:
+            for column in self.columns:
+                if column.name == name or (column.name.isascii() and column.name.lower() == name.lower()):
+                    return column
+        return None
+
+    def require(self, name: str, argument: str) -> Column:
+        column = self.find(name)
+        if column is None:
+            raise InputError(f'{argument} names the column "{name}", which is not there. The columns are: {self}')
+        return column
+
+    def require_all(self, wanted: Iterable[str] | None, argument: str) -> list[Column]:
+        return list(dict.fromkeys(self.require(name, argument) for name in wanted or ()))
+
+    def without(self, columns: Iterable[Column | None]) -> "Schema":
+        dropped = {column.name for column in columns if column}
+        return Schema(tuple(column for column in self.columns if column.name not in dropped))

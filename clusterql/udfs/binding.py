@@ -1,0 +1,130 @@
+"""Turns a call of a table function into its plan, while DuckDB binds the query.
+
+DuckDB's Python API has no table functions, but it runs a scalar UDF with constant arguments during binding, and
+`query()` binds whatever SQL that UDF writes. A plan needs its sources' columns, so there are three moves:
+
+1. `open_call` checks the arguments and writes a query that probes each source, then asks for the plan.
+2. Binding a probe hands the source's column types to `note_source`. No row is read.
+3. `write_plan` has the function write its SQL.
+
+One thread binds a query from left to right, so the notes wait in a thread-local. Nothing of them outlives binding:
+a finished plan holds all that it needs to run.
+"""
+
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from clusterql.errors import InputError
+from clusterql.sql import source
+from clusterql.sql.pipeline import Pipeline
+from clusterql.sql.schema import Column, Schema
+from clusterql.sql.text import PREFIX, listed, literal
+from clusterql.udfs import watch
+from clusterql.udfs.arguments import SOURCE
+from clusterql.udfs.declaration import TABLE_FUNCTIONS
+
+_MOST_WAITING = 256  # a call whose source fails to bind is never collected
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a clustering function tells the call that reads its result, such as `first_version`."""
+
+    per: list[str]
+    key: list[str]
+    features: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    relation: str
+    schema: Schema
+    origins: list[Origin]  # of the clustering functions inside it, outermost last
+
+    def held(self, pipeline: Pipeline) -> str:
+        """A relation that is cheap to read more than once: tables and files as they are, computed rows held."""
+        if not (self.origins or source.is_query(self.text)):
+            return self.relation
+        return pipeline.step("held", f"FROM {self.relation}", materialized=True)
+
+
+@dataclass
+class Call:
+    arguments: dict[str, Any]
+    pipeline: Pipeline
+    sources: dict[str, Source] = field(default_factory=dict)
+    origin: Origin | None = None
+
+    def __getitem__(self, argument: str) -> Any:
+        """An argument's value, or None where the function has no such argument."""
+        return self.arguments.get(argument)
+
+
+class _Binder(threading.local):
+    def __init__(self) -> None:
+        self.waiting: dict[int, Call] = {}
+        self.origins: list[tuple[int, Origin]] = []
+
+
+_binder = _Binder()
+_serials = count()
+
+
+def _source_name(serial: int, argument: str) -> str:
+    return f"{PREFIX}{serial}_{argument}"
+
+
+def _or_failure(function: str, write: Callable[[], str]) -> str:
+    """An exception would reach the user wrapped in a traceback, so SQL raises the error instead."""
+    try:
+        return write()
+    except InputError as error:
+        return f"FROM query(error({literal(f'{function}: {error}')}))"
+
+
+def open_call(function: str, given: str, keeps_order: bool) -> str:
+    def write() -> str:
+        declared = TABLE_FUNCTIONS[function]
+        serial = next(_serials)
+        call = Call(declared.check(json.loads(given)), Pipeline(function, serial, keeps_order=keeps_order))
+        _binder.waiting[serial] = call
+        if len(_binder.waiting) > _MOST_WAITING:
+            del _binder.waiting[min(_binder.waiting)]
+        sources = [a.name for a in declared.arguments if a.domain is SOURCE and call[a.name] is not None]
+        if not sources:
+            return write_plan(serial)
+        steps = [f"{_source_name(serial, n)} AS NOT MATERIALIZED ({source.select_all(call[n])})" for n in sources]
+        probes = [
+            f"SELECT struct_extract({{noted: 0}}, _clusterql_note({serial}, {literal(name)}, "
+            f"to_json(struct_pack(UNPACK(typeof(COLUMNS(*))))))) AS {PREFIX}probe "
+            f"FROM {_source_name(serial, name)} WHERE false"
+            for name in sources
+        ]
+        union = " UNION ALL BY NAME ".join([*probes, f"FROM query(_clusterql_plan({serial}))"])
+        return f"WITH {listed(steps)} SELECT * EXCLUDE ({PREFIX}probe) FROM ({union})"
+
+    watch.hear_ctrl_c()
+    return _or_failure(function, write)
+
+
+def note_source(serial: int, argument: str, types: str) -> str:
+    if call := _binder.waiting.get(serial):
+        schema = Schema(tuple(Column(name, type) for name, type in json.loads(types).items()))
+        inside = [origin for made, origin in _binder.origins if made > serial]
+        _binder.origins = [(made, origin) for made, origin in _binder.origins if made < serial]
+        call.sources[argument] = Source(call[argument], _source_name(serial, argument), schema, inside)
+    return "noted"
+
+
+def write_plan(serial: int) -> str:
+    call = _binder.waiting.pop(serial)
+    function = call.pipeline.function
+    plan = _or_failure(function, lambda: call.pipeline.query(TABLE_FUNCTIONS[function].plan(call)))
+    if call.origin:
+        _binder.origins = [*_binder.origins[-_MOST_WAITING:], (serial, call.origin)]
+    return plan

@@ -1,0 +1,73 @@
+"""Puts the functions on a DuckDB connection."""
+
+import threading
+from functools import cache
+from typing import Any
+
+import duckdb
+from duckdb.func import FunctionNullHandling, PythonUDFType
+
+from clusterql.sql.text import literal
+from clusterql.udfs import binding, functions, steps, watch
+
+_registering = threading.Lock()
+
+
+class Connection(duckdb.DuckDBPyConnection):
+    """A DuckDB connection whose cursors have the functions too, and whose `interrupt` stops a running fit."""
+
+    __slots__ = ()  # the same layout as its base, so that an open connection can become one
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        return _add_macros(super().cursor())
+
+    def duplicate(self) -> duckdb.DuckDBPyConnection:
+        return self.cursor()
+
+    def interrupt(self) -> None:
+        super().interrupt()
+        watch.cancel(_session(self))
+
+
+def connect(*args: Any, **kwargs: Any) -> duckdb.DuckDBPyConnection:
+    """`duckdb.connect`, with clusterql's functions on the connection."""
+    return register(duckdb.connect(*args, **kwargs))
+
+
+def register(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """Add clusterql's functions to `con`, and return it. This is safe to repeat, and writes nothing to the database."""
+    with _registering:
+        # UDFs belong to the database, and adding one twice would abort the caller's transaction.
+        if not con.execute("FROM duckdb_functions() WHERE function_name = '_clusterql_step'").fetchall():
+            _add_udfs(con)
+    return _add_macros(con)
+
+
+def _add_udfs(con: duckdb.DuckDBPyConnection) -> None:
+    # These must be module-level functions: DuckDB drops its reference when `con` closes, but goes on calling them.
+    con.create_function("_clusterql_open", binding.open_call)
+    con.create_function("_clusterql_note", binding.note_source)
+    con.create_function("_clusterql_plan", binding.write_plan)
+    con.create_function(
+        "_clusterql_step",
+        steps.run_step,
+        return_type=con.sqltype(steps.ANSWER_TYPE),
+        type=PythonUDFType.ARROW,
+        null_handling=FunctionNullHandling.SPECIAL,
+        side_effects=True,  # or DuckDB may run a step while it plans, or twice
+    )
+
+
+def _session(con: duckdb.DuckDBPyConnection) -> str:
+    return f"{id(con):x}"
+
+
+@cache
+def _macros() -> str:
+    return ";\n".join(function.macro() for function in functions.FUNCTIONS)
+
+
+def _add_macros(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    con.execute(f"CREATE OR REPLACE TEMP MACRO _clusterql_session() AS {literal(_session(con))};\n{_macros()}")
+    con.__class__ = Connection
+    return con

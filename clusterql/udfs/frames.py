@@ -1,0 +1,153 @@
+"""Whole columns as NumPy arrays, and their way from and to Arrow."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from clusterql.engine.arrays import Ints
+from clusterql.errors import InputError
+
+
+@dataclass(frozen=True)
+class Lists:
+    """A column of lists. A NULL list is empty."""
+
+    values: Any  # flat: an array, Texts, or Lists again
+    offsets: Ints
+
+    @classmethod
+    def of_rows(cls, matrix: Any) -> "Lists":
+        return cls(matrix.reshape(-1), np.arange(len(matrix) + 1) * matrix.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    def __getitem__(self, rows: Any) -> "Lists":
+        starts, lengths = self.offsets[:-1][rows], self.lengths[rows]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        return Lists(self.values[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A column of strings, as positions in `words`, or -1 for NULL."""
+
+    codes: Ints
+    words: Sequence[str]
+
+    @classmethod
+    def of(cls, texts: Sequence[str | None]) -> "Texts":
+        return cls(
+            np.array([-1 if text is None else row for row, text in enumerate(texts)], dtype=np.int64),
+            [text or "" for text in texts],
+        )
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Texts":
+        return Texts(self.codes[rows], self.words)
+
+
+# Columns by name. On the way in, a NULL number is NaN. On the way out, NaN and masked values are NULL.
+Frame: TypeAlias = dict[str, Any]
+
+
+def length(frame: Frame) -> int:
+    return len(next(iter(frame.values()), ()))
+
+
+def take(frame: Frame, rows: Any) -> Frame:
+    return {name: column[rows] for name, column in frame.items()}
+
+
+def by_row(frame: Frame, name: str) -> Frame:
+    """Sorted by the column `name`, which holds each of 0, 1, 2, ... once."""
+    rows = np.arange(length(frame))
+    order = np.empty_like(rows)
+    order[frame[name]] = rows
+    return {other: rows if other == name else column[order] for other, column in frame.items()}
+
+
+def nothing(type: str) -> Any:
+    """A column without rows, for this SQL type."""
+    if type.endswith("[]"):
+        return Lists(nothing(type[:-2]), np.zeros(1, np.int64))
+    return Texts.of([]) if type == "VARCHAR" else np.empty(0, np.float64 if type == "DOUBLE" else np.int64)
+
+
+def padded(column: Any, count: int) -> Any:
+    """With `count` NULLs at its end."""
+    if not count:
+        return column
+    if isinstance(column, Lists):
+        return Lists(column.values, np.append(column.offsets, np.full(count, column.offsets[-1])))
+    if isinstance(column, Texts):
+        return Texts(np.append(column.codes, np.full(count, -1)), column.words)
+    return np.ma.concatenate([column, np.ma.array(np.zeros(count, column.dtype), mask=True)])
+
+
+def split(frame: Frame, by: str) -> Iterator[tuple[int, Frame]]:
+    """The rows for each value of the integer column `by`, in the order of those values. Without it, all as 0."""
+    if not length(frame):
+        return
+    values = frame.get(by)
+    if values is None or values.min() == values.max():
+        yield 0 if values is None else int(values[0]), frame
+        return
+    order = np.argsort(values, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
+        yield int(values[rows[0]]), take(frame, rows)
+
+
+def concatenate(frames: Sequence[Frame]) -> Frame:
+    if len(frames) <= 1:
+        return frames[0] if frames else {}
+    return {name: _concatenate([frame[name] for frame in frames]) for name in frames[0]}
+
+
+def _concatenate(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], Lists):
+        offsets = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()
+        return Lists(_concatenate([part.values for part in parts]), offsets)
+    if isinstance(parts[0], Texts):
+        shifts = np.cumsum([0, *(len(part.words) for part in parts[:-1])])
+        codes = [np.where(p.codes < 0, -1, p.codes + shift) for p, shift in zip(parts, shifts, strict=True)]
+        return Texts(np.concatenate(codes), [word for part in parts for word in part.words])
+    return (np.ma if any(np.ma.isMaskedArray(part) for part in parts) else np).concatenate(parts)
+
+
+def from_arrow(array: Any) -> Any:
+    import pyarrow as pa
+
+    if hasattr(array, "value_lengths"):
+        lengths = array.value_lengths().fill_null(0).to_numpy()
+        return Lists(from_arrow(array.flatten()), np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
+    if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
+        return array.to_numpy(zero_copy_only=False)
+    if pa.types.is_decimal(array.type) or pa.types.is_boolean(array.type) or pa.types.is_null(array.type):
+        return from_arrow(array.cast(pa.float64()))
+    if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type)):
+        raise InputError(f"values of the type {array.type} are not numbers")
+    coded = array.dictionary_encode()
+    return Texts(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())
+
+
+def to_arrow(column: Any, type: Any) -> Any:
+    import pyarrow as pa
+
+    if isinstance(column, Lists):
+        offsets = pa.array(column.offsets, pa.int64())
+        values = to_arrow(column.values, type.value_type)
+        return pa.LargeListArray.from_arrays(offsets, values, mask=pa.array(column.lengths == 0))
+    if isinstance(column, Texts):
+        return pa.array(column.words, type).take(pa.array(column.codes, mask=column.codes < 0))
+    values = np.asarray(np.ma.getdata(column), dtype=np.float64 if pa.types.is_floating(type) else np.int64)
+    missing = np.ma.getmaskarray(column) | (values != values)
+    return pa.array(values, mask=missing if missing.any() else None)

@@ -1,0 +1,36 @@
+"""Communities in graphs, and their scores."""
+
+from clusterql.udfs.arguments import NOT_NEGATIVE, SEED, Argument
+from clusterql.udfs.clustering import clustering
+from clusterql.udfs.graph_scores import graph_score
+from clusterql.udfs.inputs.graph import DIRECTED, Edges
+
+RESOLUTION = Argument("resolution", NOT_NEGATIVE, "A higher one gives more and smaller communities.", 1)
+
+clustering(
+    "louvain",
+    kind=Edges(),
+    engine="graph.louvain:louvain",
+    family="Graphs",
+    description="Communities of high modularity, by the Louvain method.",
+    arguments=[RESOLUTION, SEED, DIRECTED],
+    example="FROM louvain('edges')",
+)
+
+clustering(
+    "leiden",
+    kind=Edges(),
+    engine="graph.leiden:leiden",
+    family="Graphs",
+    description="Communities of high modularity, by the Leiden method. Each is connected.",
+    arguments=[RESOLUTION, SEED, DIRECTED],
+    example="FROM leiden('edges', resolution := 1.5)",
+)
+
+graph_score(
+    "modularity",
+    engine="metrics.modularity:modularity",
+    description="The modularity of a labelling, or NULL for a graph without weight.",
+    arguments=[RESOLUTION, DIRECTED],
+    example="FROM modularity('edges', $$FROM leiden('edges')$$)",
+)

@@ -1,0 +1,86 @@
+"""Brings the versions of a history to the engine, for the readers that compare clusters."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from clusterql.engine import runtime
+from clusterql.engine.change.snapshot import Snapshot
+from clusterql.sql import history as layout
+from clusterql.sql.history import History
+from clusterql.sql.pipeline import Pipeline
+from clusterql.sql.text import PREFIX, literal
+from clusterql.sql.tokens import Tokens
+from clusterql.udfs import frames
+from clusterql.udfs.binding import Call
+from clusterql.udfs.frames import Frame
+from clusterql.udfs.history import recall
+from clusterql.udfs.history.recall import GROUP, KEY
+from clusterql.udfs.inputs import features
+from clusterql.udfs.steps import Input, Options
+
+_LABEL = PREFIX + "label"
+
+
+def history_of(call: Call) -> History:
+    table = call.sources["history"]
+    return History.of(literal(table.text[:80]), table.held(call.pipeline), table.schema, call["key"], call["per"])
+
+
+@dataclass(frozen=True)
+class Versions:
+    """What a step needs to call `snapshots`, and the tokens that its answer is in."""
+
+    inputs: dict[str, Input]
+    options: Options
+    checks: list[str]
+    groups: Tokens
+    labels: Tokens
+
+    @classmethod
+    def of(cls, call: Call, history: History, rows: str) -> "Versions":
+        """`rows` are those of the history's that are needed."""
+        pipeline: Pipeline = call.pipeline
+        groups = Tokens(pipeline, (rows, history.per), ranked=True)
+        keys = Tokens(pipeline, (rows, history.item))
+        labels = Tokens(pipeline, (rows, [history.cluster]))
+        grouped = groups.encode(rows, history.per, GROUP)
+        coded = labels.encode(keys.encode(grouped, history.item, KEY), [history.cluster], _LABEL)
+        named = features.named(call, history.schema)
+        columns = {"group": GROUP, "version": "version", "cluster": _LABEL} | ({"key": KEY} if history.item else {})
+        columns |= features.stored(named, history.schema)
+        inputs = {"rows": (f"{coded} WHERE cluster IS NOT NULL AND version IS NOT NULL AND {KEY} IS NOT NULL", columns)}
+        if history.has(layout.FEATURES) and not named:
+            # Which columns a version used is in its rows, so all that may have served are read.
+            own = ("cluster", "version", *layout.BOOKKEEPING)
+            columns |= {
+                features.slot(column.name): features.value(column)
+                for column in history.schema.without(map(history.schema.find, own))
+                if (column.is_number or column.is_vector)
+                and not column.name.lower().startswith("cluster_")
+                and not (column in history.key and column.is_integer)
+            }
+            records = f"SELECT {GROUP}, version, CAST(to_json(any_value({layout.FEATURES})) AS VARCHAR) AS record"
+            records = f"({records} FROM {grouped} WHERE {layout.FEATURES} IS NOT NULL GROUP BY ALL)"
+            inputs["records"] = (records, {"group": GROUP, "version": "version", "record": "record"})
+        options = {rule.name: call[rule.name] for rule in recall.RULES} | {"features": named, "stable": history.stable}
+        return cls(inputs, options, [history.refuse_doubled(pipeline, rows)], groups, labels)
+
+
+def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Iterator[tuple[int, Snapshot]]]]:
+    """Each group, with each of its versions in order."""
+    records = {}
+    if frames.length(stored := given.get("records", {})):
+        texts = [stored["record"].words[code] for code in stored["record"].codes]
+        records = dict(zip(zip(stored["group"].tolist(), stored["version"].tolist(), strict=True), texts, strict=True))
+
+    def versions(group: int, rows: Frame) -> Iterator[tuple[int, Snapshot]]:
+        for version, frame in frames.split(rows, "version"):
+            runtime.checkpoint(f"version {version}")
+            yield (
+                version,
+                recall.snapshot(frame, options["features"] or json.loads(records.get((group, version), "[]"))),
+            )
+
+    for group, rows in frames.split(given["rows"], "group"):
+        yield group, versions(group, rows)

@@ -1,0 +1,236 @@
+"""`first_version` and `next_version`: the rows to store for a query's result."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from clusterql.engine.labels import positions, relabel
+from clusterql.errors import InputError
+from clusterql.sql import history as layout
+from clusterql.sql.history import History
+from clusterql.sql.pipeline import ROW, Pipeline
+from clusterql.sql.schema import Column, Schema, names
+from clusterql.sql.text import PREFIX, identifier, listed, literal
+from clusterql.sql.tokens import Tokens
+from clusterql.udfs import frames
+from clusterql.udfs.arguments import Argument, Domain
+from clusterql.udfs.binding import Call, Origin, Source
+from clusterql.udfs.frames import Frame
+from clusterql.udfs.history import recall
+from clusterql.udfs.history.recall import GROUP, KEY, Past
+from clusterql.udfs.inputs import features
+from clusterql.udfs.steps import Options, python_step, step
+
+_ID, _RECORD, _FIRST, _HIGHEST = (PREFIX + name for name in ("id", "record", "first", "highest"))
+_UNPLACED = -(2**62)
+
+
+def _is_time(value: Any) -> bool:
+    try:
+        return type(value) is int or bool(datetime.fromisoformat(value))
+    except (TypeError, ValueError):
+        return False
+
+
+def _time(value: int | str) -> str:
+    """As a SQL constant. A time with a zone becomes UTC."""
+    if isinstance(value, int):
+        return f"CAST({value} AS BIGINT)"
+    time = datetime.fromisoformat(value)
+    return f"TIMESTAMP '{time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time}'"
+
+
+AS_OF = Argument(
+    "as_of",
+    Domain("a date, a timestamp or a whole number, such as '2026-03-01'", _is_time, _time),
+    "The time that the data stands for: a date, a timestamp, or a whole number such as a year.",
+)
+
+
+def first_version(call: Call) -> str:
+    result = _result(call)
+    origin = _origin(result)
+    per = result.schema.require_all(call["per"], "per") or _present(result.schema, origin.per)
+    rest = result.schema.without([*per, result.schema.find("cluster")])
+    item = result.schema.require_all(call["key"], "key") or _present(rest, origin.key) or list(rest.columns[:1])
+    key = list(dict.fromkeys([*per, *item]))
+    if key == per or result.schema.find("cluster") in key:
+        raise InputError(f"the result needs a key beside cluster and per, but has: {result.schema}")
+    rows = _matched(call, call.pipeline.numbered(result.relation), result.schema, key, per, None)
+    own = _bookkeeping(call, "1", per)
+    columns = _values(result.schema)
+    layout_ = {column.name: columns[column.name] for column in key} | {"version": own.pop("version")} | columns | own
+    return f"SELECT {listed(f'{value} AS {identifier(name)}' for name, value in layout_.items())} FROM {rows}"
+
+
+def next_version(call: Call) -> str:
+    pipeline, result, table = call.pipeline, _result(call), call.sources["history"]
+    history = History.of(literal(table.text[:80]), table.held(pipeline), table.schema, None, None)
+    if not history.stable:
+        raise InputError(f"{literal(table.text[:80])} has no {layout.HIGHEST_ID}. Start a history with first_version")
+    for argument, stored in (("key", history.item), ("per", history.per)):
+        named = [
+            c for c in table.schema.require_all(call[argument], argument) if argument == "per" or c not in history.per
+        ]
+        if named and set(named) != set(stored):
+            raise InputError(f"{argument} differs from the table's, which is ({', '.join(names(stored))})")
+    schema = table.schema.without(table.schema.find(name) for name in ("version", *layout.BOOKKEEPING))
+    rows = pipeline.numbered(_conformed(pipeline, result, schema))
+    past = Past.of_history(pipeline, history, call["memory"])
+    rows = _matched(call, rows, schema, history.key, history.per, past)
+    values = _values(schema) | _bookkeeping(call, f"{past.marks['latest']} + 1", history.per)
+    values = {name.lower(): value for name, value in values.items()}
+    columns = listed(f"CAST({values[c.name.lower()]} AS {c.type}) AS {c.sql}" for c in table.schema)
+    if call["as_of"] is None:
+        return f"SELECT {columns} FROM {rows}"
+    fresh = pipeline.step("fresh", f"SELECT {columns} FROM {rows}", materialized=True)
+    return f"FROM {fresh} WHERE {_is_new(call, history, schema, fresh, past.marks['latest'])}"
+
+
+def _result(call: Call) -> Source:
+    result = call.sources["query"]
+    layout.refuse_reserved(result.schema)
+    cluster = result.schema.find("cluster")
+    if cluster is None:
+        raise InputError(f'the result needs a column "cluster", but has only: {result.schema}')
+    recall.refuse_odd_labels(cluster)
+    return result
+
+
+def _origin(result: Source) -> Origin:
+    """Of the outermost clustering function whose key is in the result."""
+    fitting = [origin for origin in result.origins if _present(result.schema, origin.key)]
+    return [Origin([], [], []), *result.origins, *fitting][-1]
+
+
+def _present(schema: Schema, wanted: list[str]) -> list[Column]:
+    """Those columns, or none if any is missing."""
+    found = [column for name in wanted if (column := schema.find(name))]
+    return found if len(found) == len(wanted) else []
+
+
+def _conformed(pipeline: Pipeline, result: Source, schema: Schema) -> str:
+    """The result in the table's columns and types. A value that the table's type would alter is an error."""
+    missing = [column.name for column in schema if not result.schema.find(column.name)]
+    extra = [column.name for column in result.schema if not schema.find(column.name)]
+    if missing or extra:
+        found = [f"{verb} {', '.join(some)}" for verb, some in (("lacks", missing), ("adds", extra)) if some]
+        raise InputError(
+            f"the result's columns differ from the table's: it {' and '.join(found)}. "
+            "Select the table's columns, or change it with ALTER TABLE"
+        )
+    values = []
+    for column in schema:
+        given = result.schema.require(column.name, "the table")
+        value = f"TRY_CAST({given.sql} AS {column.type})"
+        if given.type != column.type and given.type != '"NULL"':
+            message = f"the column {column.sql} is {column.type} in the table but {given.type} in the result, and \0 "
+            error = pipeline.error(f"{message}would not stay as it is. Cast it, or change the table", given.sql)
+            value = pipeline.checked(value, (f"TRY_CAST({value} AS {given.type}) IS DISTINCT FROM {given.sql}", error))
+        values.append(f"{value} AS {column.sql}")
+    return pipeline.step("conformed", f"SELECT {listed(values)} FROM {result.relation}")
+
+
+def _matched(call: Call, rows: str, schema: Schema, key: list[Column], per: list[Column], past: Past | None) -> str:
+    """`rows` with their stable ids, and what else `identify` answers."""
+    pipeline = call.pipeline
+    item = [column for column in key if column not in per]
+    described = features.named(call, schema) or _origin(call.sources["query"]).features
+    described = [
+        feature | {"name": column.name}
+        for feature in (described if features.stored(described, schema) else [])
+        if (column := schema.find(feature["name"]))
+    ]
+    groups = Tokens(pipeline, (rows, per), *([(past.rows, per)] if past else []), ranked=True)
+    keys = Tokens(pipeline, (rows, item), *([(past.rows, item)] if past else []))
+    columns = {"row": ROW, "group": GROUP, "cluster": f"coalesce(CAST(cluster AS BIGINT), {_UNPLACED})"}
+    columns |= ({"key": KEY} if item else {}) | features.stored(described, schema)
+    inputs = {"rows": (keys.encode(groups.encode(rows, per, GROUP), item, KEY), columns)}
+    checks = []
+    if item:
+        advice = "A version's key must be unique and not NULL; first_version takes it as key := [...] and per := [...]"
+        checks += [pipeline.refuse_nulls(rows, key, advice), pipeline.refuse_repeats(rows, key, advice)]
+    if past:
+        inputs |= past.inputs(groups, keys, described)
+        checks += past.checks
+    outputs = {ROW: "BIGINT", _ID: "INTEGER", _RECORD: "VARCHAR", _FIRST: "BOOLEAN", _HIGHEST: "INTEGER"}
+    options = {rule.name: call[rule.name] for rule in recall.RULES} | {"features": described}
+    return pipeline.beside(rows, python_step(pipeline, identify, options, inputs, outputs, checks))
+
+
+def _values(schema: Schema) -> dict[str, str]:
+    return {column.name: _ID if column.name.lower() == "cluster" else column.sql for column in schema}
+
+
+def _bookkeeping(call: Call, version: str, per: list[Column]) -> dict[str, str]:
+    return {
+        "version": version,
+        layout.CREATED_AT: "now()",
+        layout.AS_OF: call["as_of"] or "CAST(NULL AS TIMESTAMP)",
+        layout.QUERY: f"if({_RECORD} IS NULL, NULL, {literal(call['query'])})",
+        **({layout.PER: layout.per_value(per)} if per else {}),
+        layout.FEATURES: layout.features_value(_RECORD),
+        layout.HIGHEST_ID: _HIGHEST,
+        layout.LOCK: f"if({_FIRST}, {version}, NULL)",
+    }
+
+
+def _is_new(call: Call, history: History, schema: Schema, fresh: str, latest: str) -> str:
+    """A condition that is false for a retry of the latest version, and fails if `as_of` would rewrite the past."""
+    stamp = history.schema.require(layout.AS_OF, "as_of")
+    if stamp.is_number != call["as_of"].endswith("BIGINT)"):
+        raise InputError(f"as_of must be of the same kind as the table's, which is {stamp.type}")
+    # Sums of doubles differ in their last digits from run to run, and so does a warm start's cluster_distance.
+    compared = [column for column in schema if not column.name.lower().startswith("cluster_")]
+    values = listed(
+        f"TRY_CAST({c.sql} AS {c.type.replace('DOUBLE', 'FLOAT')})" if c.type.startswith("DOUBLE") else c.sql
+        for c in compared
+    )
+    fingerprint = f"SELECT sum(hash(hash({values})))"
+    as_of = f"CAST({call['as_of']} AS {stamp.type})"
+    last = f"(SELECT max({layout.AS_OF}) FROM {history.relation} WHERE version >= {latest} - {call['memory']})"
+    stored = f"({fingerprint} FROM {history.relation} WHERE version = {latest} AND {layout.AS_OF} = {as_of})"
+    other = call.pipeline.error(
+        f"another result is already stored as of \0. To replace it, first DELETE FROM the table "
+        f"WHERE {layout.AS_OF} = '\0'",
+        as_of,
+        as_of,
+    )
+    earlier = call.pipeline.error(
+        f"as_of \0 is before the latest, \0. To rebuild from there, first DELETE FROM the table "
+        f"WHERE {layout.AS_OF} >= '\0', then store those versions again in order",
+        as_of,
+        "last",
+        as_of,
+    )
+    return (
+        f"(SELECT CASE WHEN last > {as_of} THEN {earlier} WHEN last IS DISTINCT FROM {as_of} THEN true "
+        f"WHEN stored = made THEN false ELSE {other} END "
+        f"FROM (SELECT {last} AS last, {stored} AS stored, ({fingerprint} FROM {fresh}) AS made))"
+    )
+
+
+@step
+def identify(options: Options, given: dict[str, Frame]) -> Frame:
+    """Each row's stable id. The first version of a history keeps the ids that it has."""
+    trackers = recall.trackers(given, options)
+    first = "marks" not in given or given["marks"]["latest"][0] == 0
+    parts: list[Frame] = []
+    for group, rows in frames.split(given["rows"], "group"):
+        labels = rows["cluster"]
+        placed = labels != _UNPLACED
+        snapshot = recall.snapshot(rows if placed.all() else frames.take(rows, placed), options["features"])
+        carried = snapshot if first else trackers[group].carry(snapshot)
+        order = np.argsort(snapshot.ids)
+        ids = np.where(labels < 0, -1, relabel(positions(snapshot.ids[order], labels), carried.ids[order]))
+        rank = rows["key" if "key" in rows else "row"]
+        record = features.record(options["features"], snapshot.places.coding if snapshot.places else None)
+        headers = recall.headers(np.maximum(labels, -2), rank, record)
+        locks = (rank == rank.min()) & (not parts)
+        parts.append({ROW: rows["row"], _ID: np.ma.array(ids, mask=~placed), _RECORD: headers, _FIRST: locks})
+    if not parts:
+        return {}
+    result = frames.by_row(frames.concatenate(parts), ROW)
+    highest = max(np.ma.getdata(result[_ID]).max(), trackers[-1].highest_id, *(t.highest_id for t in trackers.values()))
+    return result | {_HIGHEST: np.full(frames.length(result), highest)}

@@ -1,0 +1,94 @@
+"""Rows as points in feature space."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clusterql.engine.arrays import Labels
+from clusterql.sql.pipeline import ROW
+from clusterql.sql.schema import Column, Schema
+from clusterql.udfs import arguments
+from clusterql.udfs.arguments import Argument, one_of
+from clusterql.udfs.frames import Frame
+from clusterql.udfs.inputs import features
+from clusterql.udfs.inputs.kind import Items, Kind, Reading, Scope
+from clusterql.udfs.steps import Options
+
+METRIC = Argument("metric", one_of("euclidean", "cosine"), "'cosine' scales each row to length 1 first.", "euclidean")
+SCALE = arguments.SCALE.but(
+    help="Whether to standardize each feature. Left out, numeric columns are, unless the method takes a distance."
+)
+
+
+def _natural_key(schema: Schema, chosen: list[Column]) -> list[Column]:
+    """`id`, or the first `*_id`, or the time, or else the first column if it is not a feature."""
+    rest = schema.without(chosen)
+    key = rest.find("id") or next((c for c in rest if c.name.lower().endswith("_id")), rest.find(*features.TIME_NAMES))
+    first = [column for column in schema.columns[:1] if column not in chosen and not features.is_reserved(column)]
+    return [key] if key else first
+
+
+@dataclass(frozen=True)
+class Vectors(Kind):
+    standardize: bool = True  # false for a method that takes a distance in the user's units
+
+    source = arguments.source("t", "The rows to cluster.")
+    arguments = (arguments.COLUMNS, arguments.KEY, SCALE, arguments.TRANSFORM, METRIC)
+    returns = "the input's columns"
+
+    def plan(self, scope: Scope) -> Reading:
+        call, pipeline, schema = scope.call, scope.pipeline, scope.source.schema
+        key = [column for column in schema.require_all(call["key"], "key") if column not in scope.cuts]
+        free = scope.free.without(key)
+        chosen = features.choose(free, schema, call["columns"])
+        key = key or _natural_key(free, chosen)
+        cosine = call["metric"] == "cosine"
+        standardize = self.standardize and not cosine and call["distance"] is None
+        described = [
+            features.describe(
+                c, call["transform"], standardize and c.is_number if call["scale"] is None else call["scale"]
+            )
+            for c in chosen
+        ]
+        if cosine and len(chosen) == 1 and chosen[0].is_vector and not (call["scale"] or call["transform"]):
+            described[0]["transform"], cosine = "unit", False
+        rows = pipeline.numbered(scope.source.relation)
+        checks = features.refuse_numbers_as_text(pipeline, rows, schema if call["columns"] else free, call["columns"])
+        if scope.tracked and key:
+            advice = "Name the columns that identify a row with key := [...]"
+            checks += [
+                pipeline.refuse_nulls(rows, key, advice),
+                pipeline.refuse_repeats(rows, scope.cuts + key, advice),
+            ]
+        return Reading(
+            rows,
+            {"row": ROW} | {features.slot(column.name): features.value(column) for column in chosen},
+            key,
+            {"key": key} if scope.tracked and key else {},
+            rows=(rows, schema),
+            features=[] if cosine or any(column.is_text for column in chosen) else described,
+            checks=checks,
+            options={"inputs": described, "normalize": cosine},
+        )
+
+    def load(self, frame: Frame, options: Options) -> Items:
+        from clusterql.engine.features import Block, directions, encode
+
+        blocks = features.blocks(frame, options["inputs"])
+        if options["normalize"]:
+            plain = encode(blocks, reorder=False)
+            rows = np.full((len(frame["row"]), plain.points.shape[1]), np.nan)
+            centred = np.array([block.scaled for block in blocks for _ in block.names])
+            rows[plain.rows] = plain.points + np.where(centred, 0, plain.coding.center)
+            blocks = [Block("direction", directions(rows), scaled=False)]
+        coded = encode(blocks, keys=frame.get("key"))
+        return Items(
+            coded.points,
+            frame["row"][coded.rows],
+            frame["key"][coded.rows] if "key" in frame else None,
+            replace(coded, rows=np.arange(len(coded.rows))),
+            np.delete(frame["row"], coded.rows) if len(coded.rows) < len(frame["row"]) else frame["row"][:0],
+        )
+
+    def smooth(self, items: Items, past: Items, past_labels: Labels, weight: float | None) -> Items:
+        return items
