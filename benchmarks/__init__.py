@@ -1,0 +1,1 @@
+"""Times clusterql beside its peers. Run `python -m benchmarks`."""
