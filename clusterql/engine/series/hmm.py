@@ -1,7 +1,8 @@
 """Segment series by a hidden Markov model with Gaussian states.
 
 The model is fitted by Baum-Welch and each step gets its Viterbi state (Rabiner 1989, "A tutorial on hidden Markov
-models and selected applications in speech recognition").
+models and selected applications in speech recognition"). Where series drift within their states, the states are wider
+than maximum likelihood would make them; see `hmm_starts.blur_for_drift`.
 
 >>> values = np.array([0.0, 0.1, -0.1, 0.0, 5.0, 5.1, 4.9, 5.0])
 >>> hmm(SeriesSet.of([values]), 2).labels.tolist()

@@ -13,12 +13,14 @@ from clusterql.engine.vectors.kmeans import kmeans
 
 WINDOW = 40
 WINDOWS_PER_STATE = 25
+WINDOWS_PER_CHANNEL = 12
 LEAST_WINDOWS = 125
 SMOOTHING = (1, 9, 33)  # widths in steps; states that overlap but last long only show in a moving average
 ROUNDS = 12
 TOLERANCE = 3e-3
 DRIFTING = (0.6, 0.9)  # autocorrelations between which the blur sets in
 LEAST_STAYS = 50  # pairs of steps below which an autocorrelation is noise
+BRIEF_UP_TO = 1000  # steps; such series come by the thousand
 THREADED_FROM = 20_000  # values times states in the sample; with fewer, threads only queue for the interpreter
 
 
@@ -49,8 +51,8 @@ def search(whole: Trainer, k: int, seed: int, restarts: int | None) -> Model:
     random = np.random.default_rng(seed % 2**64)
     trainer = _sample(whole, k, random)
     points = trainer.points(np.arange(len(trainer.steps)))
-    if restarts is None:
-        restarts = 3 if len(points) <= 1000 else 9
+    brief = restarts is None and len(points) <= BRIEF_UP_TO
+    restarts = restarts or (3 if brief else 9)
 
     def attempt(job: tuple[int, int]) -> tuple[Model, float]:
         number, attempt_seed = job
@@ -61,7 +63,7 @@ def search(whole: Trainer, k: int, seed: int, restarts: int | None) -> Model:
     jobs = list(enumerate(random.integers(2**31, size=restarts).tolist()))
     fits = runtime.parallel(attempt, jobs) if points.size * k >= THREADED_FROM else map(attempt, jobs)
     model, score = max(fits, key=lambda fit: fit[1])
-    for _ in range(k):
+    for _ in range(0 if brief else k):  # on a sample, even a move that promises nothing is cheap to try
         moved = best_move(trainer, in_order_of_appearance(Passes(model).viterbi(trainer.steps))[0], k, -np.inf)
         if moved is None:
             break
@@ -80,7 +82,8 @@ def trial(trainer: Trainer, labels: Labels) -> tuple[Model, float]:
 
 def _sample(whole: Trainer, k: int, random: np.random.Generator) -> Trainer:
     """One window from each of many equal stretches. Each counts as a series of its own."""
-    steps, count = whole.steps, max(LEAST_WINDOWS, WINDOWS_PER_STATE * k)
+    steps = whole.steps
+    count = max(LEAST_WINDOWS, WINDOWS_PER_STATE * k, min(WINDOWS_PER_CHANNEL * len(steps.columns), 4 * LEAST_WINDOWS))
     stretch = len(steps) / count
     if stretch < 1.5 * WINDOW:
         return whole

@@ -156,7 +156,8 @@ def _has_converged(trace: list[float], least_gain: float) -> bool:
     gains = np.abs(np.diff(trace[-4:])).tolist()  # a prior can make the likelihood fall
     if not gains or gains[-1] >= least_gain:
         return False
-    return gains[-1] <= least_gain / 100 or (len(gains) == 3 and sum(gains) < least_gain)
+    steep = gains[-1] <= (least_gain if len(gains) == 1 else max(least_gain, gains[-2])) / 50
+    return steep or (len(gains) == 3 and sum(gains) < least_gain)
 
 
 def normalized(weights: Floats) -> Floats:
