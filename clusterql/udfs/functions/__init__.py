@@ -1,6 +1,11 @@
-"""The declarations, a file for each family."""
+"""The declarations. Every module here is imported, so a new one needs no mention elsewhere."""
+
+import pkgutil
+from importlib import import_module
 
 from clusterql.udfs.declaration import FUNCTIONS
-from clusterql.udfs.functions import catalog, graphs, scores, series, vectors, versions
 
-__all__ = ["FUNCTIONS", "catalog", "graphs", "scores", "series", "vectors", "versions"]
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["FUNCTIONS"]
