@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -92,16 +93,37 @@ def _fit_group(method: Method, rows: Frame, options: Options, tracker: Tracker |
             if tracker:
                 tracker.reach(max(period - 1, 0))
                 start = start_from(tracker.latest, items.keys, placed)
+            pulled = items
             if past and options["smooth"]:
-                items = method.kind.smooth(items, *past, None if options["smooth"] == "auto" else options["smooth"])
-            result = method.run(items.data, options, start)
-            past = items, result.labels
+                pulled = method.kind.smooth(items, *past, None if options["smooth"] == "auto" else options["smooth"])
+            result, labels = _fit_smoothed(method, items, pulled, options, start)
+            past = pulled, labels
             ids = _ids(result.labels, items.keys, placed, tracker, period)
         part = _columns(method, items, result, ids)
         part[options["name"]] = np.concatenate([items.names, items.unplaced])
         if tracker and options["period"]:
             part |= _bookkeeping(part, items, options, period, tracker.highest_id)
         yield part
+
+
+def _fit_smoothed(
+    method: Method, items: Items, pulled: Items, options: Options, start: Ints | None
+) -> tuple[Any, Ints]:
+    """The result for `items` alone, and the labels of all of `pulled`, in which items of the past may follow them."""
+    own = len(items.names)
+    borrowed = len(pulled.names) - own
+    if borrowed and start is not None:
+        start = np.pad(start, (0, borrowed), constant_values=-1)
+    result = method.run(pulled.data, options, start)
+    if not borrowed:
+        return result, result.labels
+    kept = {"labels": result.labels[:own]}
+    for adds in method.adds.values():
+        values = getattr(result, adds.attribute)
+        kept[adds.attribute] = (values[0][:own], values[1]) if adds.type == "VARCHAR" else values[:own]
+        if adds.by_cluster:
+            kept[adds.attribute] = values[:own, : kept["labels"].max() + 1]
+    return SimpleNamespace(**kept), result.labels
 
 
 def _ids(labels: Ints, keys: Ints | None, placed: Any, tracker: Tracker | None, version: int) -> Ints:

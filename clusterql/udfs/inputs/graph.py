@@ -1,6 +1,6 @@
 """Edge lists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -119,4 +119,8 @@ class Edges(Kind):
         return Items(graph, nodes, nodes)
 
     def smooth(self, items: Items, past: Items, past_labels: Labels, weight: float | None) -> Items:
-        return items
+        from clusterql.engine.change.smoothing import Past
+        from clusterql.engine.change.smoothing_graphs import smooth_graph
+
+        before = Past(past.data, past_labels, past.keys)
+        return replace(items, data=smooth_graph(items.data, items.names, before, weight))

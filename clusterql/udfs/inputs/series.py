@@ -89,7 +89,12 @@ class WholeSeries(Kind):
         return Items(series, keys, keys, unplaced=unplaced)
 
     def smooth(self, items: Items, past: Items, past_labels: Labels, weight: float | None) -> Items:
-        return items
+        from clusterql.engine.change.smoothing import Past, named
+        from clusterql.engine.change.smoothing_series import smooth_series
+
+        before = Past(past.data, past_labels, past.keys)
+        series = smooth_series(items.data, items.names, before, weight)
+        return replace(items, data=series, names=named(items.names, len(series)))
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,13 @@ class Steps(Kind):
         )
 
     def smooth(self, items: Items, past: Items, past_labels: Labels, weight: float | None) -> Items:
-        return items
+        from clusterql.engine.change.smoothing import Past, named
+        from clusterql.engine.change.smoothing_vectors import smooth_steps
+
+        assert items.features and past.features
+        before = Past(past.data, past_labels, past.keys)
+        series = smooth_steps(items.data, items.features, before, past.features, weight)
+        return replace(items, data=series, names=named(items.names, len(series.values)))
 
     def describe(self, items: Items, labels: Labels) -> Frame:
         runs = np.cumsum(np.diff(labels, prepend=labels[:1]) != 0)

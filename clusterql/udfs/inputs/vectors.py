@@ -91,4 +91,10 @@ class Vectors(Kind):
         )
 
     def smooth(self, items: Items, past: Items, past_labels: Labels, weight: float | None) -> Items:
-        return items
+        from clusterql.engine.change.smoothing import Past, named
+        from clusterql.engine.change.smoothing_vectors import smooth_points
+
+        assert items.features and past.features
+        before = Past(past.data, past_labels, past.keys)
+        points = smooth_points(items.features, items.keys, before, past.features, weight)
+        return replace(items, data=points, names=named(items.names, len(points)))
