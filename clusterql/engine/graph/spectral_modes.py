@@ -1,0 +1,199 @@
+"""The lowest modes of a graph: the solutions of L x = value D x, for the Laplacian L and the degrees D.
+
+A small graph is solved densely. A large one is coarsened, and the coarse graph's modes are refined by subspace
+iteration with a Chebyshev filter (Zhou, Saad, Tiago and Chelikowsky 2006). The coarse start supplies the long waves,
+which iteration is slow to find, and a block of vectors is not troubled by equal or close eigenvalues.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.graph.edge_list import row_blocks, running_total
+from clusterql.engine.graph.machine import lean_kernel, unsigned
+from clusterql.engine.graph.network import Network, aggregate
+from clusterql.engine.jit import kernel_with
+
+_DENSE_NODES = 200
+_LANES = 8
+_PRODUCTS_PER_TASK = 1 << 23
+_GROWTH = 7.0  # a filter favours the lowest mode by up to e to this power, which float32 can bear
+_HIGHEST_DEGREE = 100
+_MOST_ROUNDS = 12
+# The iteration ends once no wanted eigenvalue falls by this share in a round. A small graph can afford more.
+_TOLERANCE, _SMALL_TOLERANCE, _SMALL_ENTRIES = 1e-2, 1e-5, 100_000
+_ZERO = 1e-10
+
+_blas_lock, _blas_users, _blas_limit = Lock(), [0], ExitStack()
+
+
+def block_width(count: int) -> int:
+    """The vectors to iterate on. The spare ones set the wanted apart from the rest of the spectrum."""
+    return -(-(count + max(4, count // 5)) // _LANES) * _LANES
+
+
+def lowest_modes(network: Network, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Up to `count` rising eigenvalues, and their vectors as columns. Every node must have some strength."""
+    with _one_blas_thread():
+        values, vectors = _solve(network, count, random, finest=True)
+    return np.where(values < _ZERO**1.5, 0, values)[:count], vectors[:, :count]
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """LAPACK's last bits depend on its threads. The limit is the whole process's, so the last to leave lifts it."""
+    with _blas_lock:
+        if not _blas_users[0]:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_users[0] += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users[0] -= 1
+            if not _blas_users[0]:
+                _blas_limit.close()
+
+
+def _solve(network: Network, count: int, random: np.random.Generator, finest: bool) -> tuple[Floats, Floats]:
+    runtime.checkpoint("finding eigenvectors")
+    nodes, width, mass = network.nodes, block_width(count), network.strengths.sum(axis=1)
+    if nodes <= max(_DENSE_NODES, 4 * width):
+        values, vectors = _solve_densely(network, mass)
+        return values[:width], vectors[:, :width]
+    leak, groups = np.empty(nodes), np.full(nodes, -1, np.int32)
+    _measure_leaks(network, mass, leak)
+    coarse_nodes = _pair_up(network, mass, leak, 0.3 * float(np.median(leak)), groups)
+    block = random.random((nodes, width), np.float32) - np.float32(0.5)
+    block *= (1 / np.sqrt(mass * nodes)).astype(np.float32)[:, None]
+    if coarse_nodes < 0.8 * nodes:
+        _, coarse = _solve(aggregate(network, groups), count, random, finest=False)
+        # A little noise stays, as the seed of any mode that coarsening has lost.
+        block[:, : coarse.shape[1]] *= np.float32(0.1)
+        block[:, : coarse.shape[1]] += coarse.astype(np.float32, copy=False)[groups]
+    tolerance = _SMALL_TOLERANCE if finest and network.entries < _SMALL_ENTRIES else _TOLERANCE
+    return _iterate(network, mass, 2 * float(leak.max()), block, count, tolerance, _MOST_ROUNDS if finest else 2)
+
+
+def _solve_densely(network: Network, mass: Floats) -> tuple[Floats, Floats]:
+    lengths = network.stops - network.starts
+    rows = np.arange(network.nodes).repeat(lengths)
+    entries = np.arange(len(rows)) + (network.starts - running_total(lengths)[:-1])[rows]
+    weights = np.zeros((network.nodes, network.nodes))
+    weights[rows, network.neighbours[entries]] = network.weights[entries]
+    weights = (weights + weights.T) / 2  # the two directions were rounded apart
+    scale = 1 / np.sqrt(mass)[:, None]
+    values, vectors = np.linalg.eigh((np.diag(weights.sum(axis=1)) - weights) * scale * scale.T)
+    return values, vectors * scale
+
+
+def _iterate(
+    network: Network, mass: Floats, highest: float, block: Floats, count: int, tolerance: float, rounds: int
+) -> tuple[Floats, Floats]:
+    """`highest` bounds the spectrum. `block` is overwritten."""
+    highest = max(highest, _ZERO)
+    width = block.shape[1]
+    tasks = row_blocks(running_total((network.stops - network.starts + 4) * width), _PRODUCTS_PER_TASK)
+    slabs = runtime.blocks(len(block), max(_PRODUCTS_PER_TASK // 32 // width, width))
+    spare = np.zeros_like(block)
+
+    def advance(source: Floats, target: Floats, slope: float, centre: float, carry: float) -> None:
+        runtime.parallel(lambda rows: _advance(network, mass, source, target, slope, centre, carry, *rows), tasks)
+
+    def project(slab: tuple[int, int]) -> Floats:
+        rows = slice(*slab)
+        weighted = (block[rows] * mass[rows, None]).T
+        return np.array([weighted @ block[rows], weighted @ spare[rows]])
+
+    def rayleigh_ritz() -> Floats:
+        advance(block, spare, 1.0, 0.0, 0.0)
+        gram, stiffness = np.sum(runtime.parallel(project, slabs), axis=0)
+        lengths, axes = np.linalg.eigh(gram)
+        basis = axes / np.sqrt(np.maximum(lengths, 1e-14 * lengths[-1]))
+        values, rotation = np.linalg.eigh(basis.T @ (stiffness + stiffness.T) @ basis / 2)
+        rotation = basis @ rotation
+        runtime.parallel(lambda slab: np.copyto(block[slice(*slab)], block[slice(*slab)] @ rotation), slabs)
+        return values
+
+    values = rayleigh_ritz()
+    for _ in range(rounds):
+        runtime.checkpoint("finding eigenvectors")
+        # Chebyshev's polynomial stays within 1 from the block's last eigenvalue up, and grows fast below it.
+        lowest = min(max(float(values[-1]), _ZERO * highest), 0.9 * highest)
+        centre, radius = (highest + lowest) / 2, (highest - lowest) / 2
+        for step in range(min(math.ceil(_GROWTH / math.acosh(centre / radius)), _HIGHEST_DEGREE)):
+            advance(block, spare, (2 if step else 1) / radius, centre, 1.0 if step else 0.0)
+            block, spare = spare, block
+        before, values = values, rayleigh_ritz()
+        if np.all((before - values)[:count] <= tolerance * np.maximum(values[:count], 0.1 * values[count]) + _ZERO):
+            break
+    return values, block
+
+
+@kernel_with(_nrt=False, fastmath={"contract"})
+def _advance(
+    network: Network, mass: Floats, source: Floats, target: Floats, slope: float, centre: float, carry: float,
+    first: int, stop: int,
+) -> None:  # fmt: skip
+    """target = slope * (L source / mass - centre * source) - carry * target.
+
+    L is applied to differences, so that float32 is enough even for very long waves.
+    """
+    width = unsigned(source.shape[1])
+    for node in range(unsigned(first), unsigned(stop)):
+        scale, shift = slope / mass[node], np.float32(slope * centre)
+        for lane in range(width):
+            target[node, lane] = -shift * source[node, lane] - np.float32(carry) * target[node, lane]
+        for entry in range(unsigned(network.starts[node]), unsigned(network.stops[node])):
+            other, weight = np.uint32(network.neighbours[entry]), np.float32(scale * network.weights[entry])
+            for lane in range(width):
+                target[node, lane] += weight * (source[node, lane] - source[other, lane])
+
+
+@lean_kernel
+def _measure_leaks(network: Network, mass: Floats, leak: Floats) -> None:
+    """The share of each node's strength that goes to other nodes."""
+    for node in range(len(mass)):
+        total = 0.0
+        for entry in range(network.starts[node], network.stops[node]):
+            total += network.weights[entry]
+        leak[node] = total / mass[node]
+
+
+@lean_kernel
+def _pair_up(network: Network, mass: Floats, leak: Floats, least_leak: float, groups: Labels) -> int:
+    """Group each node with a close neighbour, a free one if possible, and count the groups.
+
+    A node that leaks little is nearly a mode by itself, so it stays alone.
+    """
+    count = 0
+    for node in range(len(mass)):
+        if groups[node] >= 0:
+            continue
+        partner, closest = node, 0.0
+        if leak[node] > least_leak:
+            for entry in range(network.starts[node], network.stops[node]):
+                other = network.neighbours[entry]
+                closeness = network.weights[entry] * (1 / mass[node] + 1 / mass[other])
+                closeness *= 3 if groups[other] < 0 else 1
+                if closeness > closest and (leak[other] > least_leak or mass[other] > 4 * mass[node]):
+                    partner, closest = other, closeness
+        if groups[partner] < 0:
+            groups[partner] = count
+            count += 1
+        groups[node] = groups[partner]
+    return count
