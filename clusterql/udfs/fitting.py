@@ -1,7 +1,7 @@
 """Runs a clustering function: one fit for each group and period, with clusters numbered or their ids carried over."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -17,6 +17,7 @@ from clusterql.engine.labels import by_size, relabel
 from clusterql.sql import history
 from clusterql.sql.pipeline import ROW
 from clusterql.udfs import frames
+from clusterql.udfs.arguments import Argument
 from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.history import recall
 from clusterql.udfs.inputs import features
@@ -38,6 +39,8 @@ class Adds:
     attribute: str
     type: str = "DOUBLE"
     by_cluster: bool = False  # a matrix with a column for each label, which is put in the order of the clusters' ids
+    nested: bool = False  # finer labellings, each to be numbered by size, and last the labels themselves
+    on_request: Argument | None = None  # a flag without which the column is left out
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Method:
     def columns(self) -> dict[str, str]:
         return {"cluster": "INTEGER"} | {name: adds.type for name, adds in self.adds.items()} | dict(self.kind.adds)
 
+    def asked(self, options: Options) -> "Method":
+        """Without the columns that were not requested."""
+        adds = {name: adds for name, adds in self.adds.items() if not adds.on_request or options[adds.on_request.name]}
+        return replace(self, adds=adds)
+
     def run(self, data: Any, options: Options, start: Ints | None) -> Any:
         given = {name: options[name] for name in self.arguments if options.get(name) is not None}
         return engine_function(self.engine)(data, start=start, **given)
@@ -61,7 +69,7 @@ METHODS: dict[str, Method] = {}
 
 @step
 def fit(options: Options, given: dict[str, Frame]) -> Frame:
-    method, rows = METHODS[options["function"]], given["rows"]
+    method, rows = METHODS[options["function"]].asked(options), given["rows"]
     if not frames.length(rows):
         return {}
     refuse_unsteady(rows)
@@ -96,6 +104,9 @@ def _fit_group(method: Method, rows: Frame, options: Options, tracker: Tracker |
             pulled = items
             if past and options["smooth"]:
                 pulled = method.kind.smooth(items, *past, None if options["smooth"] == "auto" else options["smooth"])
+                # The old labels are no guide after an upheaval, and say nothing of borrowed items.
+                if pulled is items or len(pulled.names) > len(items.names):
+                    start = None
             result, labels = _fit_smoothed(method, items, pulled, options, start)
             past = pulled, labels
             ids = _ids(result.labels, items.keys, placed, tracker, period)
@@ -108,14 +119,11 @@ def _fit_group(method: Method, rows: Frame, options: Options, tracker: Tracker |
 
 def _fit_smoothed(
     method: Method, items: Items, pulled: Items, options: Options, start: Ints | None
-) -> tuple[Any, Ints]:
+) -> tuple[Any, Any]:
     """The result for `items` alone, and the labels of all of `pulled`, in which items of the past may follow them."""
     own = len(items.names)
-    borrowed = len(pulled.names) - own
-    if borrowed and start is not None:
-        start = np.pad(start, (0, borrowed), constant_values=-1)
     result = method.run(pulled.data, options, start)
-    if not borrowed:
+    if len(pulled.names) == own:
         return result, result.labels
     kept = {"labels": result.labels[:own]}
     for adds in method.adds.values():
@@ -150,6 +158,8 @@ def _columns(method: Method, items: Items, result: Any, ids: Ints) -> Frame:
             values = getattr(result, adds.attribute)
             if adds.by_cluster:
                 values = values[:, np.argsort(ids)[(ids < 0).sum() :]]
+            if adds.nested:
+                values = np.column_stack([*(by_size(level)[1] for level in values[:-1]), columns["cluster"]])
             if adds.type == "VARCHAR":
                 values = Texts(*values)
             columns[name] = Lists.of_rows(values) if adds.type.endswith("[]") else values

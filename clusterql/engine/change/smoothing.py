@@ -5,6 +5,7 @@ ones are borrowed: they follow the period's own in the data, shape the clusters,
 
 A weight of None is estimated as in AFFECT (Xu, Kliger and Hero 2014): the past counts as far as the difference from it
 looks like noise. AFFECT has one weight for a period. Here it also drops for a cluster or an item that clearly changed.
+Where next to nothing of the past holds, the answer is None, and the period is clustered afresh.
 """
 
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.labels import positions
 
 MOST_WEIGHT = 0.75  # of an estimate; a change that passes for noise still outweighs the past in its third period
+UPHEAVAL = 0.1  # a `persistence` below this
 _FREELY_BORROWED = 4096
 
 Data = TypeVar("Data")
@@ -44,10 +46,10 @@ def ramp(value: Floats | float, zero: float, one: float) -> Floats:
     return np.clip((np.asarray(value) - zero) / (one - zero), 0, 1)
 
 
-def persistence(now: Floats | float, then: Floats | float) -> Floats:
+def persistence(now: float, then: float) -> float:
     """From 0 to 1: how well the past clusters still hold, given how far they beat chance in each period."""
     # Clusters flatter the data that they were fitted to, so some loss is no sign of change.
-    return ramp(np.divide(now, then, out=np.ones(np.shape(then)), where=np.greater(then, 0)), 0.15, 0.85)
+    return float(ramp(now / then, 0.15, 0.85)) if then > 1e-12 * abs(now) else 1.0
 
 
 def steadiness(deviations: Floats) -> Floats:

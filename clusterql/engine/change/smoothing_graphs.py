@@ -4,7 +4,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
-from clusterql.engine.change.smoothing import MOST_WEIGHT, Past, persistence, ramp, steadiness
+from clusterql.engine.change.smoothing import MOST_WEIGHT, UPHEAVAL, Past, persistence, ramp, steadiness
 from clusterql.engine.graph.graph import Graph
 from clusterql.engine.graph.network import Network, renumber
 from clusterql.engine.graph.splitting import bisect, components
@@ -16,7 +16,7 @@ MOST_REMEMBERED = 3  # such edges, for each edge of the present
 Edges = tuple[Ints, Ints, Floats]
 
 
-def smooth_graph(graph: Graph, keys: Ints, past: Past[Graph], weight: float | None) -> Graph:
+def smooth_graph(graph: Graph, keys: Ints, past: Past[Graph], weight: float | None) -> Graph | None:
     """(1 - w) A + w P on this period's nodes, with P scaled to A's weight among the nodes that both have.
 
     The edges of a new node keep their whole weight. Both periods' keys rise, so edges keep their order.
@@ -41,11 +41,12 @@ def smooth_graph(graph: Graph, keys: Ints, past: Past[Graph], weight: float | No
         # New nodes, and those that were noise, make up a cluster 0.
         labels = np.zeros(len(graph), np.int32)
         labels[here] = past.labels[there] + 1
-        weights[here] = _node_weights(graph, comparable, earlier, dense(labels)[1])[here]
+        estimated = _node_weights(graph, comparable, earlier, dense(labels)[1])
+        if estimated is None:
+            return None
+        weights[here] = estimated[here]
     else:
         weights[here] = weight
-    if not weights.any():
-        return graph
 
     runtime.checkpoint("smoothing")
     value *= 1 - np.minimum(weights[source], weights[target])
@@ -73,8 +74,12 @@ def _only(edges: Edges, chosen: Bools) -> Edges:
     return edges if chosen.all() else (edges[0][chosen], edges[1][chosen], edges[2][chosen])
 
 
+def _sums(groups: Ints, values: Floats, count: int = 0) -> Floats:
+    return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
 def _by_node(edges: Edges, values: Floats, nodes: int) -> Floats:
-    return np.bincount(edges[0], values, nodes) + np.bincount(edges[1], values, nodes)
+    return _sums(edges[0], values, nodes) + _sums(edges[1], values, nodes)
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
@@ -91,28 +96,30 @@ def _ties(edges: Edges, labels: Labels) -> tuple[Floats, Floats]:
 def _cohesion(inside: Floats, strength: Floats, labels: Labels) -> Floats:
     """Each cluster's term of modularity."""
     total = strength.sum()
-    return np.bincount(labels, inside) / total - (np.bincount(labels, strength) / total) ** 2
+    return _sums(labels, inside) / total - (_sums(labels, strength) / total) ** 2
 
 
-def _node_weights(graph: Graph, edges: Edges, earlier: Edges, labels: Labels) -> Floats:
+def _node_weights(graph: Graph, edges: Edges, earlier: Edges, labels: Labels) -> Floats | None:
     """High where the past clusters hold in the new edges, but not for one that merged or split, or a node that left."""
     inside, strength = _ties(edges, labels)
     past_inside, past_strength = _ties(earlier, labels)
     overall = persistence(
         _cohesion(inside, strength, labels).sum(), _cohesion(past_inside, past_strength, labels).sum()
     )
+    if overall < UPHEAVAL:
+        return None
 
     # A node's share of weight inside its cluster is binomial, over as many equal edges as its own are worth.
     draws = _ratio(strength**2, _by_node(edges, edges[2] ** 2, len(labels)))
-    share = _ratio(np.bincount(labels, inside), np.bincount(labels, strength))
-    past_share = _ratio(np.bincount(labels, past_inside), np.bincount(labels, past_strength))
+    share = _ratio(_sums(labels, inside), _sums(labels, strength))
+    past_share = _ratio(_sums(labels, past_inside), _sums(labels, past_strength))
     usual = np.clip(share, 0.05, 0.95)[labels]
     shortfall = np.minimum(share[labels], _ratio(past_inside, past_strength)) - _ratio(inside, strength)
     stayed = steadiness(shortfall * np.sqrt(draws / (usual * (1 - usual))))
 
     # A cluster is held against the others, since all of them lose a little.
     expected = np.clip(past_share * min(inside.sum() / max(past_inside.sum(), 1e-300), 1), 0.05, 0.95)
-    deviation = np.sqrt(_ratio(2 * expected * (1 - expected), np.bincount(labels, draws))) + 0.08 * expected
+    deviation = np.sqrt(_ratio(2 * expected * (1 - expected), _sums(labels, draws))) + 0.08 * expected
     held = steadiness((expected - share) / deviation) * _wholeness(graph, edges, labels, inside, draws * usual)
     return MOST_WEIGHT * overall * held[labels] * stayed
 
@@ -122,11 +129,9 @@ def _wholeness(graph: Graph, edges: Edges, labels: Labels, inside: Floats, degre
     network = Network.of(graph, 1.0)
     parts = components(network, labels)
     parts = bisect(network, parts, np.ones(renumber(parts), np.bool_))
-    within = np.bincount(labels, inside)
-    kept = _ratio(
-        np.bincount(labels, _by_node(edges, edges[2] * (parts[edges[0]] == parts[edges[1]]), len(labels))), within
-    )
-    by_chance = _ratio(np.bincount(labels, inside * np.bincount(parts, inside)[parts]), within**2)
+    within = _sums(labels, inside)
+    kept = _ratio(_sums(labels, _by_node(edges, edges[2] * (parts[edges[0]] == parts[edges[1]]), len(labels))), within)
+    by_chance = _ratio(_sums(labels, inside * _sums(parts, inside)[parts]), within**2)
     # A random graph of degree d has a modularity of about 1 / sqrt(d) (Reichardt and Bornholdt 2006).
-    degree = np.bincount(labels, degrees) / np.bincount(labels)
+    degree = _sums(labels, degrees) / np.bincount(labels)
     return ramp((kept - by_chance) * np.sqrt(degree), 1.1, 0.9)

@@ -4,7 +4,16 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.change.smoothing import MOST_WEIGHT, Past, evenly, ordinariness, persistence, ramp, to_borrow
+from clusterql.engine.change.smoothing import (
+    MOST_WEIGHT,
+    UPHEAVAL,
+    Past,
+    evenly,
+    ordinariness,
+    persistence,
+    ramp,
+    to_borrow,
+)
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.engine.series.dba import joined, take
 from clusterql.engine.series.dtw import MAX_PATH_CELLS, checked, pair_costs
@@ -17,12 +26,13 @@ _STEPS_PER_TASK = 1 << 15
 _SAMPLE, _LANDMARKS = 128, 16
 
 
-def smooth_series(series: SeriesSet, keys: Ints, past: Past[SeriesSet], weight: float | None) -> SeriesSet:
+def smooth_series(series: SeriesSet, keys: Ints, past: Past[SeriesSet], weight: float | None) -> SeriesSet | None:
     """The series, blended and followed by any borrowed ones."""
     series, earlier = checked(None, series, past.data)
     band = min(int(np.median(series.lengths)) // 4 + 1, _WIDEST_BAND)
     here, there = past.shared(keys)
     gone, new = np.delete(np.arange(len(earlier)), there), len(series) - len(here)
+    lasting = 2 * new <= len(series)
     heights, widths = series.lengths[here], earlier.lengths[there]
     affordable = heights * (np.abs(heights - widths) + 2 * band + 1) <= MAX_PATH_CELLS // 8
     here, there = here[affordable], there[affordable]
@@ -32,11 +42,14 @@ def smooth_series(series: SeriesSet, keys: Ints, past: Past[SeriesSet], weight: 
         gaps, costs = _gaps(own, before, band)
         weights = np.full(len(here), weight or 0.0)
         if weight is None:
-            weights = MOST_WEIGHT * _persistence(own, before, past.labels[there], costs, band) * ordinariness(costs)
+            held = _persistence(own, before, past.labels[there], costs, band)
+            if lasting and held < UPHEAVAL:
+                return None
+            weights = MOST_WEIGHT * held * ordinariness(costs)
         blended = SeriesSet(series.values.copy(), series.offsets)
         steps = np.repeat(np.isin(np.arange(len(series)), here), series.lengths)
         blended.values[steps] += gaps * np.repeat(weights * (costs > 0), own.lengths)[:, None]
-    if 2 * new <= len(series) or not len(gone):
+    if lasting or not len(gone):
         return blended
     if weight is None:
         weight = _borrow_weight(series, earlier, band)
@@ -83,7 +96,7 @@ def _persistence(own: SeriesSet, before: SeriesSet, labels: Labels, costs: Float
     def cost(series: SeriesSet, partners: Ints) -> float:
         return float(np.mean(pair_costs(series, then, each, partners, band) / series.lengths))
 
-    return float(persistence(cost(now, strangers) - costs[chosen].mean(), cost(then, strangers) - cost(then, mates)))
+    return persistence(cost(now, strangers) - costs[chosen].mean(), cost(then, strangers) - cost(then, mates))
 
 
 def _borrow_weight(series: SeriesSet, earlier: SeriesSet, band: int) -> float:

@@ -4,7 +4,16 @@ import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.change.moments import moments
-from clusterql.engine.change.smoothing import MOST_WEIGHT, Past, evenly, ordinariness, persistence, ramp, to_borrow
+from clusterql.engine.change.smoothing import (
+    MOST_WEIGHT,
+    UPHEAVAL,
+    Past,
+    evenly,
+    ordinariness,
+    persistence,
+    ramp,
+    to_borrow,
+)
 from clusterql.engine.features import Coding, Features
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.engine.series.dba import joined
@@ -14,44 +23,54 @@ _FARTHEST = 1e6  # times the present's extent; a past beyond that is in other un
 _SAMPLE = 20_000  # points that estimate a weight
 
 
-def smooth_points(now: Features, keys: Ints | None, past: Past[Floats], then: Features, weight: float | None) -> Floats:
+def smooth_points(
+    now: Features, keys: Ints | None, past: Past[Floats], then: Features, weight: float | None
+) -> Floats | None:
     """The points of `now`, blended and followed by any borrowed ones. `then` is the past before it was smoothed."""
     points, earlier = now.points, _recoded(past.data, then.coding, now)
     if earlier is None:
-        return points
+        return None
     here, there = past.shared(keys)
-    blended = points
+    lasting = 2 * len(here) >= len(points)
+    blended = points.copy()
     if len(here):
         own = points[here]
         gaps = earlier[there] - own
-        if weight is None:
-            raw = _recoded(then.points[there], then.coding, now)
-            weights = _blend_weights(own, gaps, own + gaps if raw is None else raw, past.labels[there] + 1)[:, None]
         # What all items did alike is no reason to lag, and would part them from the new ones.
         gaps -= gaps.mean(axis=0, dtype=np.float64)
-        gaps *= weights if weight is None else weight
-        blended = points.copy()
+        if weight is None:
+            raw = _recoded(then.points[there], then.coding, now)
+            held, shares = _noise_shares(own, gaps, own + gaps if raw is None else raw, past.labels[there] + 1)
+            if lasting and held < UPHEAVAL:
+                return None
+            gaps *= held * shares[:, None]
+        else:
+            gaps *= weight
         blended[here] = own + gaps
-    if 2 * len(here) >= len(points) or _unchanged(now, then):
+    if lasting or _unchanged(now, then):
         return blended
     if weight is None:
         weight = _borrow_weight(points, earlier, past.labels)
+    if not weight and not len(here):
+        return None
     gone = np.delete(np.arange(len(earlier)), there)
     return np.concatenate([blended, earlier[evenly(gone, to_borrow(weight, len(points) - len(here)))]])
 
 
 def smooth_steps(
     series: SeriesSet, now: Features, past: Past[SeriesSet], then: Features, weight: float | None
-) -> SeriesSet:
+) -> SeriesSet | None:
     """The series, followed by past ones. Steps are never blended: equal times in two periods need not share a state."""
-    earlier = _recoded(past.data.values, then.coding, now)
-    if earlier is None or _unchanged(now, then):
+    if _unchanged(now, then):
         return series
+    earlier = _recoded(past.data.values, then.coding, now)
+    if earlier is None:
+        return None
     if weight is None:
         weight = _borrow_weight(series.values, earlier, past.labels)
     count = min(to_borrow(weight, len(series.values)), len(earlier))
     if not count:
-        return series
+        return None
     # The latest period's series come first, so the oldest fall away. The one that is cut keeps its end.
     offsets = past.data.offsets
     last = np.searchsorted(offsets, count)
@@ -70,7 +89,7 @@ def _recoded(points: Floats, coding: Coding, now: Features) -> Floats | None:
     target = now.coding
     with np.errstate(all="ignore"):
         if (coding.names, coding.transforms) == (target.names, target.transforms):
-            recoded = points * (coding.scale / target.scale) + (coding.center - target.center) / target.scale
+            recoded: Floats = points * (coding.scale / target.scale) + (coding.center - target.center) / target.scale
             # A column that is constant now has no scale, so the past keeps its own.
             unscaled = np.flatnonzero((target.scale == 1) & (coding.scale != 1))
             constant = unscaled[np.ptp(now.points[:, unscaled], axis=0) < 1e-9]
@@ -92,21 +111,24 @@ def _squares(vectors: Floats) -> Floats:
     return np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)
 
 
-def _blend_weights(own: Floats, gaps: Floats, raw: Floats, clusters: Labels) -> Floats:
-    """For each item, noise over noise and change. `gaps` lead to the smoothed past, and `raw` is the unsmoothed one."""
+def _noise_shares(own: Floats, gaps: Floats, raw: Floats, clusters: Labels) -> tuple[float, Floats]:
+    """The clusters' `persistence`, and for each item the share of its change that is noise.
+
+    `gaps` lead to the smoothed past, and `raw` is the unsmoothed one.
+    """
     counts = np.bincount(clusters)
     centres, raw_centres, shifts = (moments(points, clusters, counts)[0] for points in (own, raw, gaps))
     # The part of an item's offset from its cluster that it keeps from one period to the next is not noise.
     before, after = raw - raw_centres[clusters], own - centres[clusters]
     noise = np.bincount(clusters, np.einsum("ij,ij->i", before, before - after))
-    moves = _squares(gaps - np.average(shifts, axis=0, weights=counts))
+    moves = _squares(gaps)
     change = np.bincount(clusters, moves)
     shares = np.clip(np.divide(noise, change, out=np.zeros(len(counts)), where=change > 0), 0, MOST_WEIGHT)
 
     def spread(means: Floats) -> float:
         return float((counts * _squares(means - np.average(means, axis=0, weights=counts))).sum())
 
-    return shares[clusters] * persistence(spread(centres), spread(centres + shifts)) * ordinariness(moves)
+    return persistence(spread(centres), spread(centres + shifts)), shares[clusters] * ordinariness(moves)
 
 
 def _borrow_weight(points: Floats, earlier: Floats, labels: Labels) -> float:

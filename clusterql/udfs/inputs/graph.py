@@ -123,4 +123,5 @@ class Edges(Kind):
         from clusterql.engine.change.smoothing_graphs import smooth_graph
 
         before = Past(past.data, past_labels, past.keys)
-        return replace(items, data=smooth_graph(items.data, items.names, before, weight))
+        graph = smooth_graph(items.data, items.names, before, weight)
+        return items if graph is None else replace(items, data=graph)

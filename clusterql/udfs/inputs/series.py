@@ -94,6 +94,8 @@ class WholeSeries(Kind):
 
         before = Past(past.data, past_labels, past.keys)
         series = smooth_series(items.data, items.names, before, weight)
+        if series is None:
+            return items
         return replace(items, data=series, names=named(items.names, len(series)))
 
 
@@ -143,6 +145,8 @@ class Steps(Kind):
         assert items.features and past.features
         before = Past(past.data, past_labels, past.keys)
         series = smooth_steps(items.data, items.features, before, past.features, weight)
+        if series is None:
+            return items
         return replace(items, data=series, names=named(items.names, len(series.values)))
 
     def describe(self, items: Items, labels: Labels) -> Frame:

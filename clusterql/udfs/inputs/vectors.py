@@ -97,4 +97,4 @@ class Vectors(Kind):
         assert items.features and past.features
         before = Past(past.data, past_labels, past.keys)
         points = smooth_points(items.features, items.keys, before, past.features, weight)
-        return replace(items, data=points, names=named(items.names, len(points)))
+        return items if points is None else replace(items, data=points, names=named(items.names, len(points)))
