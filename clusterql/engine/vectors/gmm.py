@@ -1,0 +1,102 @@
+"""A mixture of Gaussians, by maximum likelihood (Dempster, Laird and Rubin 1977, "Maximum likelihood from incomplete
+data via the EM algorithm").
+
+Starts are compared on a sample. The best is fitted to all rows, and then components are merged and split where that
+clearly gains.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.vectors.centroids import checked_labels, evenly
+from clusterql.engine.vectors.gmm_model import Mixture, fitted, log_likelihood, predict
+from clusterql.engine.vectors.gmm_moves import Moves, at_most, climb, improve
+from clusterql.engine.vectors.gmm_training import Frame, Run, Trainer
+from clusterql.engine.vectors.kmeans import kmeans
+from clusterql.engine.vectors.memberships import SoftFit
+from clusterql.engine.vectors.nearest import nearest
+from clusterql.engine.vectors.seeding import plus_plus
+
+__all__ = ["Mixture", "free_parameters", "from_labels", "gmm", "log_likelihood", "predict"]
+
+_SAMPLE_ROWS = 4096
+_STARTS = 5
+_MARGIN = 2e-3  # log-likelihood per point that a move, or another start, must gain
+_SCOUT_TOLERANCE = 1e-3
+
+
+def gmm(
+    points: Floats,
+    k: int,
+    *,
+    covariance: str = "full",
+    seed: int = 0,
+    restarts: int | None = None,
+    max_iterations: int = 200,
+    tolerance: float = 1e-4,
+    start: Labels | None = None,
+) -> SoftFit[Mixture]:
+    """At most k components: one that is the most probable for no point is dropped.
+
+    A run of EM ends once a round adds less than `tolerance` per point to the log-likelihood, which `trace` holds.
+    """
+    frame, columns = Frame.of(points, covariance, k)
+    trainer, k = Trainer(columns, covariance, max_iterations, tolerance), min(k, len(points))
+    rows = evenly(len(points), max(_SAMPLE_ROWS, k * max(64, 16 * len(columns) * trainer.full)))
+    proposals = partial(_proposals, k)
+    if start is None:
+        scout = replace(trainer.on(rows), tolerance=max(tolerance, _SCOUT_TOLERANCE))
+        best = _best_start(scout, frame, k, seed, restarts)
+        if len(scout) < len(trainer):
+            best = climb(scout, best, proposals, _MARGIN)
+        labels = trainer.labels(best.components)
+    else:
+        labels = at_most(k, trainer, checked_labels(start, len(points)))
+    run = improve(trainer, rows, labels, proposals, _MARGIN)
+    return fitted(frame.mixture(run.components, np.exp(run.components.log_weights)), points, frame.trace(run))
+
+
+def from_labels(points: Floats, labels: Labels, *, covariance: str = "full", **settings: Any) -> Mixture:
+    """Each cluster's share, mean and covariance. Points labelled -1 are left out."""
+    labels = checked_labels(labels, len(points))
+    frame, columns = Frame.of(points, covariance, int(labels.max()) + 1)
+    trainer = Trainer(columns, covariance, 0, 0.0)
+    moments = trainer.moments(labels)
+    return frame.mixture(trainer.maximize(moments), moments.counts)
+
+
+def free_parameters(model: Mixture, *, covariance: str = "full", **settings: Any) -> int:
+    k, d = len(model.weights), model.varying
+    triangle = d * (d + 1) // 2
+    return k - 1 + k * d + {"full": k * triangle, "tied": triangle, "diagonal": k * d, "spherical": k}[covariance]
+
+
+def _best_start(scout: Trainer, frame: Frame, k: int, seed: int, restarts: int | None) -> Run:
+    """k-means in the points' own units, then k-means++ seeds in scaled ones. By default, until two starts agree."""
+    scaled, random = np.ascontiguousarray(scout.columns.T), np.random.default_rng(seed % 2**64)
+    units = frame.scale / frame.scale.max() if len(frame.scale) else 1.0
+    best = scout.run(scout.start(kmeans(scaled * units, k, seed=seed, restarts=1).labels))
+    for _ in range((restarts or _STARTS) - 1):
+        run = scout.run(scout.start(nearest(scaled, scaled[plus_plus(scaled, k, random)])[0]))
+        gain = (run.objective - best.objective) / len(scout)
+        if gain > _MARGIN:
+            best = run
+        elif gain > -_MARGIN and restarts is None:
+            break
+    return best
+
+
+def _proposals(k: int, moves: Moves) -> Iterator[Labels]:
+    """Splits while components are missing, and else a split paid for by a merge."""
+    if moves.k < k and moves.splits:
+        yield moves.apply([cluster for _, cluster in moves.splits[: k - moves.k]], [])
+        return
+    for gain, cluster in moves.splits[:2]:
+        loss, one, other = next((merge for merge in moves.merges if cluster not in merge[1:]), (-np.inf, 0, 0))
+        if gain + loss > 0:
+            yield moves.apply([cluster], [(one, other)])

@@ -1,0 +1,134 @@
+"""Splits and merges, which carry a mixture out of optima that EM cannot leave.
+
+After Ueda, Nakano, Ghahramani and Hinton (2000, "SMEM algorithm for mixture models"). Moves are ranked under hard
+labels and tried by EM on a sample. None draws random numbers, so a fit that has no move left has none on a warm start.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.gaussians import Moments
+from clusterql.engine.labels import by_size
+from clusterql.engine.vectors.gmm_training import Run, Trainer
+
+_NEIGHBOURS = 3  # with which a cluster may merge
+_MOST_MOVES = 200
+_MOST_CLIMBS = 8
+
+
+@dataclass(frozen=True)
+class Moves:
+    labels: Labels
+    beyond: Bools  # for each point, its side of its cluster's cut
+    splits: list[tuple[float, int]]  # (gain, cluster), best first
+    merges: list[tuple[float, int, int]]  # (gain, one, other), best first
+
+    @classmethod
+    def of(cls, trainer: Trainer, labels: Labels) -> "Moves":
+        labels = by_size(labels)[1]
+        k, beyond = int(labels.max()) + 1, np.zeros(len(labels), np.bool_)
+        for cluster in range(k):
+            runtime.checkpoint("trying splits")
+            members = np.flatnonzero(labels == cluster)
+            beyond[members] = _cut(trainer.columns[:, members])
+        halves = trainer.moments(np.where(labels < 0, -1, 2 * labels + beyond).astype(np.int32))
+        if len(halves.counts) < 2 * k:  # the last cluster has no second half
+            halves = halves[np.minimum(np.arange(2 * k), 2 * k - 2)]
+            for part in (halves.counts, halves.sums, halves.products):
+                part[-1] = 0
+        wholes = _pooled(halves[0::2], halves[1::2])
+        fitness = trainer.fitness(wholes)
+        gains = trainer.fitness(halves).reshape(k, 2).sum(axis=1) - fitness
+        splits = [(float(gains[c]), int(c)) for c in np.flatnonzero(halves.counts[1::2])]
+        one, other = _neighbours(wholes.origins)
+        gains = trainer.fitness(_pooled(wholes[one], wholes[other])) - fitness[one] - fitness[other]
+        merges = zip(gains.tolist(), one.tolist(), other.tolist(), strict=True)
+        return cls(labels, beyond, sorted(splits, reverse=True), sorted(merges, reverse=True))
+
+    @property
+    def k(self) -> int:
+        return int(self.labels.max()) + 1
+
+    def apply(self, splits: list[int], merges: list[tuple[int, int]]) -> Labels:
+        target = np.append(np.arange(self.k), -1).repeat(2).reshape(-1, 2).astype(np.int32)
+        target[splits, 1] = self.k + np.arange(len(splits))
+        for one, other in merges:
+            target[other] = one
+        return target[self.labels, self.beyond.view(np.int8)]
+
+
+Proposals = Callable[[Moves], Iterator[Labels]]
+
+
+def climb(trainer: Trainer, run: Run, proposals: Proposals, margin: float) -> Run:
+    """Take the first proposal that gains `margin` per point after EM, until there is none."""
+    for _ in range(_MOST_MOVES):
+        trials = (trainer.run(trainer.start(labels)) for labels in proposals(Moves.of(trainer, run.labels)))
+        better = next((trial for trial in trials if trial.objective > run.objective + margin * len(trainer)), None)
+        if better is None:
+            break
+        run = better
+    return run
+
+
+def improve(trainer: Trainer, rows: slice, labels: Labels, proposals: Proposals, margin: float) -> Run:
+    """Settle from `labels`, and again after each climb on the sample `rows` that holds good on all points."""
+    run, scout = trainer.settle(labels), trainer.on(rows)
+    for _ in range(_MOST_CLIMBS):
+        base = run if len(scout) == len(trainer) else scout.run(scout.start(run.labels[rows]))
+        top = climb(scout, base, proposals, margin)
+        if top is base:
+            break
+        rival = trainer.settle(trainer.labels(top.components))
+        if not rival.objective > run.objective + margin * len(trainer):
+            break
+        run = rival
+    return run
+
+
+def at_most(k: int, trainer: Trainer, labels: Labels) -> Labels:
+    """Earlier labels, with clusters merged until at most k are left."""
+    labels = by_size(labels)[1]
+    labels[labels >= k + 16] = -1  # each merge takes a pass over all points
+    while len(by_size(labels)[0]) > k:
+        moves = Moves.of(trainer, labels)
+        labels = moves.apply([], [moves.merges[0][1:]])
+    return labels
+
+
+def _cut(columns: Floats) -> Bools:
+    """The side of each point, for the cut across the principal axis that leaves the least scatter along it."""
+    count = columns.shape[1]
+    deviations = columns - columns.mean(axis=1, keepdims=True)
+    if (columns == columns[:, :1]).all():
+        return np.zeros(count, np.bool_)
+    deviations /= np.abs(deviations).max()
+    along = np.einsum("c,cp->p", deviations[:, np.einsum("cp,cp->p", deviations, deviations).argmax()], deviations)
+    for _ in range(4):
+        along = np.einsum("c,cp->p", np.einsum("cp,p->c", deviations, along / count), deviations)
+    ordered, below = np.sort(along), np.arange(1, count)
+    return along > ordered[(np.cumsum(ordered[:-1]) ** 2 / (below * (count - below))).argmax()]
+
+
+def _neighbours(means: Floats) -> tuple[Ints, Ints]:
+    pairs = {
+        (min(one, other), max(one, other))
+        for one, mean in enumerate(means)
+        for other in np.argsort(((means - mean) ** 2).sum(axis=1), kind="stable")[: _NEIGHBOURS + 1].tolist()
+        if one != other
+    }
+    ends = np.array(sorted(pairs), np.int64).reshape(-1, 2)
+    return ends[:, 0], ends[:, 1]
+
+
+def _pooled(one: Moments, other: Moments) -> Moments:
+    """Both are summed about their means, and so is the result."""
+    counts, gaps = one.counts + other.counts, other.origins - one.origins
+    shifts = gaps * (other.counts / counts)[:, None]
+    pulls = shifts * one.counts[:, None]
+    between = pulls * gaps if one.products.ndim == 2 else np.tril(pulls[:, :, None] * gaps[:, None, :])
+    return Moments(one.origins + shifts, counts, np.zeros_like(gaps), one.products + other.products + between)

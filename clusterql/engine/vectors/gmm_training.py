@@ -1,0 +1,218 @@
+"""Expectation-maximization for mixtures of Gaussians, on centred and scaled columns."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Bools, Floats, Labels
+from clusterql.engine.gaussians import Densities, Moments, as_columns, centre_and_spread
+from clusterql.engine.vectors.centroids import on_grid, until_steady, varying_columns
+from clusterql.engine.vectors.gmm_model import CONSTANT_VARIANCE, Mixture, posterior, rows_at_once, weighted
+from clusterql.engine.vectors.memberships import assign, block_rows, check_size, sorted_order
+from clusterql.engine.vectors.nearest import in_blocks
+from clusterql.errors import InputError
+
+COVARIANCES = ("full", "diagonal", "tied", "spherical")
+MAX_COVARIANCE_ENTRIES = 20_000_000  # over all components
+MAX_WORK = 10**12  # multiply-adds in one round: minutes
+_REFIT_WORK = 4_000_000_000  # a round's multiply-adds, summed over the refits
+_BLOCKS_AT_ONCE = 32  # whose moments are in memory together
+
+
+class Components(NamedTuple):
+    means: Floats
+    covariances: Floats
+    log_weights: Floats
+
+
+@dataclass(frozen=True)
+class Run:
+    components: Components
+    labels: Labels
+    counts: Floats  # expected members of each component
+    trace: list[float]
+
+    @property
+    def objective(self) -> float:
+        return self.trace[-1]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """From the points' columns to the trainer's: the varying ones, less `centre`, over `scale`."""
+
+    varying: Bools
+    centre: Floats  # of all columns
+    scale: Floats  # of the varying ones
+
+    @classmethod
+    def of(cls, points: Floats, covariance: str, k: int) -> tuple["Frame", Floats]:
+        """The frame, and the points in it as (channels, points)."""
+        varying = varying_columns(points)
+        _check(len(points), int(varying.sum()), covariance, k)
+        columns = as_columns(points if varying.all() else points[:, varying])
+        centre = points[0].astype(np.float64)
+        centre[varying], spread = centre_and_spread(columns)
+        if not spread.any():
+            return cls(np.zeros_like(varying), centre, np.empty(0)), np.zeros_like(columns)
+        scale = np.full_like(spread, np.sqrt(np.mean(spread**2))) if covariance == "spherical" else spread
+        columns -= centre[varying, None]
+        columns /= scale[:, None]
+        return cls(varying, centre, scale), columns
+
+    def mixture(self, components: Components, counts: Floats) -> Mixture:
+        """The model in the points' units."""
+        k, places = len(counts), np.flatnonzero(self.varying)
+        centroids = np.tile(self.centre, (k, 1))
+        centroids[:, places] += components.means * self.scale
+        covariances = np.full(centroids.shape, CONSTANT_VARIANCE)
+        if components.covariances.ndim == 2:
+            covariances[:, places] = components.covariances * self.scale**2
+        else:
+            covariances = covariances[:, :, None] * np.eye(len(self.centre))
+            covariances[:, places[:, None], places] = components.covariances * np.outer(self.scale, self.scale)
+        counts = np.maximum(counts, 1e-10)
+        return Mixture(centroids, covariances, counts / counts.sum())
+
+    def trace(self, run: Run) -> Floats:
+        if not self.varying.any():
+            return np.zeros(len(run.trace))
+        return np.array(run.trace) - len(run.labels) * np.log(self.scale).sum()
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Maximum likelihood. A subclass with a prior overrides `maximize`, `fitness` and the objective."""
+
+    columns: Floats  # (channels, points)
+    covariance: str
+    rounds: int
+    tolerance: float  # per point
+
+    def __len__(self) -> int:
+        return self.columns.shape[1]
+
+    @property
+    def full(self) -> bool:
+        return self.covariance in ("full", "tied")
+
+    def on(self, rows: slice) -> Self:
+        return replace(self, columns=np.ascontiguousarray(self.columns[:, rows]))
+
+    def maximize(self, moments: Moments) -> Components:
+        means, covariances = moments.estimate(np.ones(len(self.columns)))
+        weights = np.maximum(moments.counts, 1e-10) / moments.counts.sum()
+        if self.covariance == "tied":
+            covariances[:] = np.einsum("k,kij->ij", weights, covariances)
+        elif self.covariance == "spherical":
+            covariances[:] = covariances.mean(axis=1, keepdims=True)
+        return Components(means, covariances, np.log(weights))
+
+    def fitness(self, moments: Moments) -> Floats:
+        """What each cluster adds to the objective under hard labels, up to a constant for each point."""
+        covariances = moments.estimate(np.ones(len(self.columns)))[1]
+        if self.covariance == "spherical":
+            covariances[:] = covariances.mean(axis=1, keepdims=True)
+        return moments.counts * (np.log(np.maximum(moments.counts, 1)) - 0.5 * log_determinants(covariances))
+
+    def weigh(self, logs: Floats) -> tuple[Floats, float]:
+        """The shares of a block of points, and the block's part of the objective."""
+        return posterior(logs)
+
+    def objective(self, moments: Moments, parts: float) -> float:
+        return parts
+
+    def expect(self, densities: Densities) -> tuple[Moments, float]:
+        def block(cut: tuple[int, int]) -> tuple[Moments, float]:
+            shares, part = self.weigh(densities.log(self.columns, *cut))
+            return Moments.of(self.columns, cut[0], shares, densities.means, self.full), part
+
+        cuts = runtime.blocks(len(self), rows_at_once(densities))
+        runtime.checkpoint("fitting the mixture")
+        found = [block(cuts[0])] if len(cuts) == 1 else []
+        for first, last in () if found else runtime.blocks(len(cuts), _BLOCKS_AT_ONCE):
+            moments, parts = zip(*found, *runtime.parallel(block, cuts[first:last]), strict=True)
+            found = [(reduce(add, moments), sum(parts))]
+        return found[0][0], self.objective(*found[0])
+
+    def labels(self, components: Components) -> Labels:
+        densities = weighted(*components)
+        order, size = np.arange(len(components.means)), rows_at_once(densities)
+        return assign(lambda *cut: densities.log(self.columns, *cut), len(self), order, size, keep=False).labels
+
+    def run(self, components: Components) -> Run:
+        trace: list[float] = []
+        while True:
+            moments, objective = self.expect(weighted(*components))
+            trace.append(objective)
+            if len(trace) > self.rounds or (len(trace) > 1 and objective - trace[-2] <= self.tolerance * len(self)):
+                return Run(components, self.labels(components), moments.counts, trace)
+            components = self.maximize(moments)
+
+    def moments(self, labels: Labels) -> Moments:
+        """Of each label from 0 up, about its mean."""
+        order = np.argsort(labels.astype(np.int16) if labels.max() < 2**15 else labels, kind="stable")
+        edges = np.cumsum(np.bincount(labels + 1))
+        channels = len(self.columns)
+        size = block_rows(1, channels**2 if self.full else channels)
+
+        def cluster(label: int) -> Moments:
+            members = self.columns.take(order[edges[label] : edges[label + 1]], axis=1)
+            mean = members.sum(axis=1)[None] / max(members.shape[1], 1)
+
+            def block(start: int, stop: int) -> Moments:
+                return Moments.of(members, start, np.ones((1, stop - start)), mean, self.full)
+
+            return reduce(add, in_blocks(block, members.shape[1], size))
+
+        clusters = range(len(edges) - 1)
+        parts = runtime.parallel(cluster, clusters) if self.columns.size > 1 << 18 else list(map(cluster, clusters))
+        return Moments(
+            *map(np.concatenate, zip(*((p.origins, p.counts, p.sums, p.products) for p in parts), strict=True))
+        )
+
+    def start(self, labels: Labels) -> Components:
+        """The components of the labels in use, rounded so that a few points' changing sides leaves them the same."""
+        moments = self.moments(labels)
+        means, covariances, log_weights = self.maximize(moments[np.flatnonzero(moments.counts)])
+        if self.full:
+            factors = np.linalg.cholesky(covariances)
+            thinnest = np.einsum("kii->ki", factors).min(axis=1, keepdims=True)
+            factors = on_grid(factors, thinnest[:, :, None])
+            means, covariances = on_grid(means, thinnest), np.einsum("kij,klj->kil", factors, factors)
+        else:
+            deviations = np.sqrt(covariances)
+            means, covariances = on_grid(means, deviations), on_grid(deviations, deviations) ** 2
+        order = sorted_order(means)
+        return Components(means[order], covariances[order], on_grid(log_weights, 1.0)[order])
+
+    def settle(self, labels: Labels) -> Run:
+        """A run whose labels lead back to it."""
+        work = _work(len(self), len(self.columns), self.full, int(labels.max()) + 1)
+        return until_steady(labels, self.start, self.run, min(100, max(4, _REFIT_WORK // work)))
+
+
+def log_determinants(covariances: Floats) -> Floats:
+    return np.log(covariances).sum(axis=1) if covariances.ndim == 2 else np.linalg.slogdet(covariances)[1]
+
+
+def _work(rows: int, channels: int, full: bool, k: int) -> int:
+    return (rows + channels * full) * k * (channels * (channels if full else 3) + 32)
+
+
+def _check(rows: int, channels: int, covariance: str, k: int) -> None:
+    if covariance not in COVARIANCES:
+        raise InputError(f"covariance is {covariance!r}. Give one of {', '.join(map(repr, COVARIANCES))}.")
+    if k < 1:
+        raise InputError(f"k is {k}. Ask for at least 1 cluster.")
+    full, k = covariance in ("full", "tied"), min(k, rows)
+    check_size(rows, k)
+    if _work(rows, channels, full, k) > MAX_WORK or (full and k * channels**2 > MAX_COVARIANCE_ENTRIES):
+        raise InputError(
+            f"A mixture of {k:,} {covariance} covariances on {rows:,} rows of {channels:,} columns is too large. "
+            f"Use {'covariance := ' + repr('diagonal') + ', ' if full else ''}fewer columns or fewer clusters."
+        )
