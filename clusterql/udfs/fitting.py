@@ -129,6 +129,8 @@ def _fit_smoothed(
     for adds in method.adds.values():
         values = getattr(result, adds.attribute)
         kept[adds.attribute] = (values[0][:own], values[1]) if adds.type == "VARCHAR" else values[:own]
+        if adds.nested:
+            kept[adds.attribute] = [level[:own] for level in values]
         if adds.by_cluster:
             kept[adds.attribute] = values[:own, : kept["labels"].max() + 1]
     return SimpleNamespace(**kept), result.labels
