@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.labels import dense, positions, relabel
+from clusterql.engine.labels import dense, positions
 from clusterql.errors import InputError
 from clusterql.sql import diff
 from clusterql.sql.history import History
+from clusterql.sql.schema import Schema
 from clusterql.sql.text import PREFIX, listed
 from clusterql.sql.tokens import Tokens
 from clusterql.udfs import frames
@@ -26,9 +27,9 @@ from clusterql.udfs.steps import Options, python_step, step
 _LABELS = source(
     "labels",
     "Nodes and their clusters, of any type; or a versioned table, for its latest version. "
-    "A node that is noise (-1) or has no label counts as a cluster of its own; `unlabelled` counts the latter.",
+    "A node that is noise (-1) or has no label shares a cluster with no other; `unlabelled` counts the latter.",
 )
-_LABEL = PREFIX + "label"
+_LABEL, _CLUSTER, _SIZE, _SCORE, _UNLABELLED = (PREFIX + n for n in ("label", "cluster", "size", "score", "unlabelled"))
 _EDGES = Edges()
 _ENGINES: dict[str, tuple[str, list[str]]] = {}
 
@@ -53,6 +54,10 @@ def graph_score(
 
 def _plan(call: Call, each: bool) -> str:
     pipeline, scope, labels = call.pipeline, Scope.of(call, "edges"), call.sources["labels"]
+    name = pipeline.function
+    results = ({"cluster": _CLUSTER, "size": _SIZE} if each else {}) | {name: _SCORE, "unlabelled": _UNLABELLED}
+    if clash := Schema(tuple(scope.per)).find(*results):
+        raise InputError(f"the result has a column {clash.sql} of its own, so rename that column to cut by it")
     reading = _EDGES.plan(scope)
     rows = labels.held(pipeline)
     if labels.schema.find("version") and labels.schema.find("cluster"):
@@ -70,34 +75,46 @@ def _plan(call: Call, each: bool) -> str:
     coded = encoding.keys.encode(encoding.groups.encode(rows, per, GROUP), [node], KEY)
     labelled = {"group": GROUP, "key": KEY, "label": _LABEL}
     inputs = {"rows": encoding.rows, "labels": (names.encode(coded, [cluster], _LABEL), labelled)}
-    name = pipeline.function
-    outputs = {GROUP: "BIGINT", _LABEL: "BIGINT", "size": "BIGINT", name: "DOUBLE", "unlabelled": "BIGINT"}
+    outputs = {GROUP: "BIGINT", _SCORE: "DOUBLE", _UNLABELLED: "BIGINT"}
+    outputs |= {_LABEL: "BIGINT", _SIZE: "BIGINT"} if each else {}
     checks = [*encoding.checks, pipeline.refuse_repeats(rows, [*per, node], "A node may have one label")]
     scores = python_step(pipeline, score, call.arguments | {"function": name, "each": each}, inputs, outputs, checks)
-    columns = [*(column.sql for column in scope.per), *(["cluster", "size"] if each else []), name, "unlabelled"]
-    scores = names.decode(encoding.decode(scores, {}), _LABEL, ["cluster"])
-    return f"SELECT {listed(columns)} FROM {scores} ORDER BY {GROUP}, {_LABEL}"
+    scores, order = encoding.decode(scores, {}), [GROUP]
+    if each:
+        scores, order = names.decode(scores, _LABEL, [_CLUSTER]), [GROUP, _LABEL]
+    columns = [*(column.sql for column in scope.per), *(f"{value} AS {alias}" for alias, value in results.items())]
+    return f"SELECT {listed(columns)} FROM {scores} ORDER BY {listed(order)}"
 
 
 @step
 def score(options: Options, given: dict[str, Frame]) -> Frame:
-    name = options["function"]
-    engine, arguments = _ENGINES[name]
     labellings = dict(frames.split(given["labels"], "group"))
+    no_labels = dict.fromkeys(("key", "label"), np.empty(0, np.int64))
     parts = []
     for group, edges in frames.split(given["rows"], "group"):
         runtime.checkpoint()
         refuse_unsteady(edges)
-        items = _EDGES.load(edges, options)
-        labelling = labellings.get(group, dict.fromkeys(("key", "label"), np.empty(0, np.int64)))
-        order = np.argsort(labelling["key"])
-        found = positions(labelling["key"][order], items.names)
-        tokens = relabel(found, labelling["label"][order])
-        distinct, codes = dense(tokens[tokens != -1])
-        labels = np.full(len(tokens), -1, np.int32)
-        labels[tokens != -1] = codes
-        values = np.atleast_1d(engine_function(engine)(items.data, labels, **{a: options[a] for a in arguments}))
-        part = {_LABEL: distinct, "size": np.bincount(codes)} if options["each"] else {_LABEL: [0], "size": [0]}
-        counts = {GROUP: np.full(len(values), group), "unlabelled": np.full(len(values), (found < 0).sum())}
-        parts.append({name: values} | {column: np.asarray(value) for column, value in part.items()} | counts)
+        part = _score_group(edges, labellings.get(group, no_labels), options)
+        parts.append(part | {GROUP: np.full(frames.length(part), group)})
     return frames.concatenate(parts)
+
+
+def _score_group(edges: Frame, labelling: Frame, options: Options) -> Frame:
+    engine, arguments = _ENGINES[options["function"]]
+    items = _EDGES.load(edges, options)
+    nodes, clustered = positions(items.names, labelling["key"]), labelling["label"] != -1
+    unlabelled = len(items.names) - np.count_nonzero(nodes >= 0)
+    # Clusters and their sizes come from the labels, so a node without an edge counts as any isolated node does.
+    clusters, codes = dense(labelling["label"][clustered])
+    members = nodes[clustered]
+    in_graph, labels = dense(codes[members >= 0])
+    partition = np.full(len(items.names), -1, np.int32)
+    partition[members[members >= 0]] = labels
+    found = engine_function(engine)(items.data, partition, **{name: options[name] for name in arguments})
+    part: Frame = {_SCORE: np.array([found])}
+    if options["each"]:
+        part = {_SCORE: np.full(len(clusters), np.nan), _LABEL: clusters, _SIZE: np.bincount(codes)}
+        part[_SCORE][in_graph] = found
+        if not len(clusters):  # without a row, labels that match no node would go unnoticed
+            part = {_SCORE: np.array([np.nan]), _LABEL: np.ma.masked_all(1, np.int64), _SIZE: np.zeros(1, np.int64)}
+    return part | {_UNLABELLED: np.full(frames.length(part), unlabelled)}
