@@ -92,7 +92,8 @@ def until_steady(labels: Labels, describe: Callable[[Labels], Any], run: Callabl
     A warm start has only labels to go by. From those of such a fit it takes the same steps, and so ends in the same
     labels, even where the starts form a cycle. `describe` turns labels into a start, a sequence of arrays.
     """
-    tried, start = set(), describe(labels)
+    tried: set[bytes] = set()
+    start = describe(labels)
     while (mark := b"".join(part.tobytes() for part in start)) not in tried and len(tried) < max(most, 1):
         tried.add(mark)
         fit = run(start)

@@ -5,8 +5,8 @@ weights are zero at its optimum. Newton steps on the few that are not (Wang 2007
 non-parametric maximum likelihood estimate of a mixing distribution") reach it in tens of rounds, not EM's thousands.
 
 Where no point lies at the very middle of a cluster, the optimum shares the weight among neighbours around it. So an
-exemplar within sigma of a heavier one hands its weight to that one. A large input fits the weights of a sample of
-candidates on a sample of rows.
+exemplar within 2 sigma of a heavier one, where the two make a single peak, hands its weight to that one. A large input
+fits the weights of a sample of candidates on a sample of rows.
 """
 
 from typing import Any
@@ -44,7 +44,7 @@ def convex_clustering(
 ) -> SoftFit[Mixture]:
     """The fit ends within `tolerance` per point of the best log-likelihood. `trace` holds that of the sample.
 
-    Left out, sigma is the root mean square radius of the clusters that X-means finds. `start` has no effect, since the
+    Left out, sigma follows from the radius of the clusters that X-means finds. `start` has no effect, since the
     problem has one optimum.
     """
     varying, random = varying_columns(points), np.random.default_rng(seed % 2**64)
@@ -52,23 +52,24 @@ def convex_clustering(
     rows = as_points(whole_rows[:, varying])
     if not np.abs(rows).max().item() <= LARGEST_VALUE:
         raise InputError(f"A value lies beyond {LARGEST_VALUE:g}, too large to square. Scale the columns first.")
-    sigma = _checked(_radius(rows, xmeans(rows, seed=seed).distance) if sigma is None else sigma)
+    sigma = _checked(_width(rows, xmeans(rows, seed=seed).distance) if sigma is None else sigma)
+    candidates: Ints
     if len(rows) <= MAX_CANDIDATES:
         candidates = np.unique(rows, axis=0, return_index=True)[1]
     else:
         candidates = plus_plus(rows, MAX_CANDIDATES, random, trials=1)
     centres = rows[candidates].astype(np.float64)
     weights, trace = fit_weights(rows, centres, sigma, max_iterations, tolerance)
-    exemplars, weights = _gather(centres, weights, sigma)
+    exemplars, weights = _gather(centres, weights, 2 * sigma)
     return fitted(_mixture(points, whole_rows[candidates[exemplars]], weights, sigma), points, trace)
 
 
 def from_labels(points: Floats, labels: Labels, *, sigma: float | None = None, **settings: Any) -> Mixture:
-    """Each cluster's medoid and share. Left out, sigma is the clusters' root mean square radius."""
+    """Each cluster's medoid and share. Left out, sigma follows from the clusters' radius."""
     labels = checked_labels(labels, len(points))
     exemplars, placed = kmedoids.from_labels(points, labels).centroids, labels >= 0
     if sigma is None:
-        sigma = _radius(points, np.linalg.norm(points[placed] - exemplars[labels[placed]], axis=1))
+        sigma = _width(points, np.linalg.norm(points[placed] - exemplars[labels[placed]], axis=1))
     return _mixture(points, exemplars, np.bincount(labels[placed]) / placed.sum(), _checked(sigma))
 
 
@@ -156,10 +157,15 @@ def _gather(centres: Floats, weights: Floats, reach: float) -> tuple[Ints, Float
     return np.array(takers, np.int64), np.array(totals)
 
 
-def _radius(points: Floats, distance: Floats) -> float:
-    """Where clusters are of equal points, any width well under their gaps serves."""
-    spread = float(np.sqrt(points.var(axis=0, dtype=np.float64).sum()))
-    return max(float(np.sqrt(np.mean(distance**2))) or 1e-3 * spread or 1.0, 1 / LARGEST_VALUE)
+def _width(points: Floats, distance: Floats) -> float:
+    """A sigma for clusters whose members lie at these distances from their centres.
+
+    In few dimensions it must exceed their standard deviation, or they break up. In many it must stay a good share of
+    their radius, or each point explains itself best. For clusters of equal points any width well under the gaps serves.
+    """
+    share = np.clip(2.4 / np.sqrt(varying_columns(points).sum()), 0.6, 1.3)
+    spread = np.sqrt((points - points[0]).var(axis=0, dtype=np.float64).sum())
+    return max(float(share * np.sqrt(np.mean(distance**2)) or 1e-3 * spread or 1.0), 1 / LARGEST_VALUE)
 
 
 def _checked(sigma: float) -> float:

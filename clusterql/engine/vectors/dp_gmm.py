@@ -54,7 +54,7 @@ class Variational(Trainer):
         log_weights[order] = digamma(taken) - digamma(taken + left) + np.cumsum(log_rests) - log_rests
         # The expected log density differs from that at the expected precision by a constant for each component.
         doubt = digamma(self._halves(freedom)).mean(axis=1) - np.log(freedom / 2) - 1 / (counts + PRIOR_POINTS)
-        return Components(means, (scatters.T / freedom).T.copy(), log_weights + channels / 2 * doubt)
+        return self.components(means, (scatters.T / freedom).T.copy(), log_weights + channels / 2 * doubt)
 
     def fitness(self, moments: Moments) -> Floats:
         from scipy.special import gammaln
@@ -85,7 +85,7 @@ class Variational(Trainer):
     def _posterior(self, moments: Moments) -> tuple[Floats, Floats, Floats]:
         """The means, the inverse scale matrices and the degrees of freedom."""
         counts = moments.counts
-        means, covariances = moments.estimate(np.full(len(self.columns), 1e-30))  # the prior stands in for the ridge
+        means, covariances = self.estimate(moments, 1e-30)  # the prior stands in for the ridge
         pulls = means * (counts / (counts + PRIOR_POINTS))[:, None]
         if self.full:
             prior = PRIOR_POINTS * pulls[:, :, None] * means[:, None, :]
@@ -133,7 +133,7 @@ def dp_gmm(
         labels = trainer.labels(best.components)
     else:
         labels = at_most(k_max, trainer, checked_labels(start, len(points)))
-    run = improve(trainer, rows, labels, proposals, _MARGIN)
+    run = improve(trainer, scout, rows, labels, proposals, _MARGIN)
     return fitted(frame.mixture(run.components, run.counts), points, frame.trace(run))
 
 
@@ -151,7 +151,7 @@ def _trainer(columns: Floats, covariance: str, concentration: float, rounds: int
         raise InputError(f"covariance is {covariance!r}. Give 'full' or 'diagonal'.")
     if not 1e-100 <= concentration <= 1e100:
         raise InputError(f"concentration is {concentration}. Give a number from 1e-100 to 1e100.")
-    return Variational(columns, covariance, rounds, tolerance, concentration)
+    return Variational(columns, covariance, rounds, tolerance, concentration).unrounded()
 
 
 def _good_merges(moves: Moves) -> list[tuple[int, int]]:

@@ -49,15 +49,15 @@ def gmm(
     trainer, k = Trainer(columns, covariance, max_iterations, tolerance), min(k, len(points))
     rows = evenly(len(points), max(_SAMPLE_ROWS, k * max(64, 16 * len(columns) * trainer.full)))
     proposals = partial(_proposals, k)
+    scout = trainer.on(rows).unrounded()
     if start is None:
-        scout = replace(trainer.on(rows), tolerance=max(tolerance, _SCOUT_TOLERANCE))
-        best = _best_start(scout, frame, k, seed, restarts)
-        if len(scout) < len(trainer):
+        best = _best_start(replace(scout, tolerance=max(tolerance, _SCOUT_TOLERANCE)), frame, k, seed, restarts)
+        if scout is not trainer:
             best = climb(scout, best, proposals, _MARGIN)
         labels = trainer.labels(best.components)
     else:
         labels = at_most(k, trainer, checked_labels(start, len(points)))
-    run = improve(trainer, rows, labels, proposals, _MARGIN)
+    run = improve(trainer, scout, rows, labels, proposals, _MARGIN)
     return fitted(frame.mixture(run.components, np.exp(run.components.log_weights)), points, frame.trace(run))
 
 

@@ -75,11 +75,11 @@ def climb(trainer: Trainer, run: Run, proposals: Proposals, margin: float) -> Ru
     return run
 
 
-def improve(trainer: Trainer, rows: slice, labels: Labels, proposals: Proposals, margin: float) -> Run:
-    """Settle from `labels`, and again after each climb on the sample `rows` that holds good on all points."""
-    run, scout = trainer.settle(labels), trainer.on(rows)
+def improve(trainer: Trainer, scout: Trainer, rows: slice, labels: Labels, proposals: Proposals, margin: float) -> Run:
+    """Settle from `labels`, and again after each climb by `scout`, on `rows`, that holds good on all points."""
+    run = trainer.settle(labels)
     for _ in range(_MOST_CLIMBS):
-        base = run if len(scout) == len(trainer) else scout.run(scout.start(run.labels[rows]))
+        base = run if scout is trainer else scout.run(scout.start(run.labels[rows]))
         top = climb(scout, base, proposals, margin)
         if top is base:
             break

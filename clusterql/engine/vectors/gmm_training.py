@@ -1,6 +1,6 @@
 """Expectation-maximization for mixtures of Gaussians, on centred and scaled columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
 from typing import NamedTuple, Self
@@ -9,8 +9,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Labels
-from clusterql.engine.gaussians import Densities, Moments, as_columns, centre_and_spread
-from clusterql.engine.vectors.centroids import on_grid, until_steady, varying_columns
+from clusterql.engine.gaussians import SPREAD_SAMPLE, Densities, Moments, as_columns, centre_and_spread
+from clusterql.engine.vectors.centroids import evenly, on_grid, until_steady, varying_columns
 from clusterql.engine.vectors.gmm_model import CONSTANT_VARIANCE, Mixture, posterior, rows_at_once, weighted
 from clusterql.engine.vectors.memberships import assign, block_rows, check_size, sorted_order
 from clusterql.engine.vectors.nearest import in_blocks
@@ -20,6 +20,7 @@ COVARIANCES = ("full", "diagonal", "tied", "spherical")
 MAX_COVARIANCE_ENTRIES = 20_000_000  # over all components
 MAX_WORK = 10**12  # multiply-adds in one round: minutes
 _REFIT_WORK = 4_000_000_000  # a round's multiply-adds, summed over the refits
+_WIDEST_STEP = 2.0  # that of an even flag; a rare one must still be able to mark a cluster
 _BLOCKS_AT_ONCE = 32  # whose moments are in memory together
 
 
@@ -92,6 +93,7 @@ class Trainer:
     covariance: str
     rounds: int
     tolerance: float  # per point
+    grain: Floats | None = field(default=None, kw_only=True)  # the variance of each channel's rounding, if it counts
 
     def __len__(self) -> int:
         return self.columns.shape[1]
@@ -101,20 +103,43 @@ class Trainer:
         return self.covariance in ("full", "tied")
 
     def on(self, rows: slice) -> Self:
-        return replace(self, columns=np.ascontiguousarray(self.columns[:, rows]))
+        return self if rows.step == 1 else replace(self, columns=np.ascontiguousarray(self.columns[:, rows]))
+
+    def unrounded(self) -> Self:
+        """Take each value of a column of few values to stand for the interval that rounds to it.
+
+        Otherwise a component that sits on one value of a count or a flag gains more than any real cluster does.
+        """
+        gaps = np.diff(np.sort(self.columns[:, evenly(len(self), SPREAD_SAMPLE)], axis=1), axis=1)
+        steps = gaps.min(axis=1, where=gaps > 1e-9, initial=_WIDEST_STEP)
+        coarse = 2 * (gaps > 1e-9).sum(axis=1) < gaps.shape[1]
+        return replace(self, grain=coarse * steps**2 / 12) if coarse.any() else self
+
+    def estimate(self, moments: Moments, spread: float = 1.0) -> tuple[Floats, Floats]:
+        means, covariances = moments.estimate(np.full(len(self.columns), spread))
+        if self.grain is not None:
+            covariances += np.diag(self.grain) if self.full else self.grain
+        return means, covariances
+
+    def components(self, means: Floats, covariances: Floats, log_weights: Floats) -> Components:
+        """With a grain, a point's log density is the mean over its interval."""
+        if self.grain is not None:
+            precisions = np.einsum("kii->ki", np.linalg.inv(covariances)) if self.full else 1 / covariances
+            log_weights = log_weights - 0.5 * (precisions * self.grain).sum(axis=1)
+        return Components(means, covariances, log_weights)
 
     def maximize(self, moments: Moments) -> Components:
-        means, covariances = moments.estimate(np.ones(len(self.columns)))
+        means, covariances = self.estimate(moments)
         weights = np.maximum(moments.counts, 1e-10) / moments.counts.sum()
         if self.covariance == "tied":
             covariances[:] = np.einsum("k,kij->ij", weights, covariances)
         elif self.covariance == "spherical":
             covariances[:] = covariances.mean(axis=1, keepdims=True)
-        return Components(means, covariances, np.log(weights))
+        return self.components(means, covariances, np.log(weights))
 
     def fitness(self, moments: Moments) -> Floats:
         """What each cluster adds to the objective under hard labels, up to a constant for each point."""
-        covariances = moments.estimate(np.ones(len(self.columns)))[1]
+        covariances = self.estimate(moments)[1]
         if self.covariance == "spherical":
             covariances[:] = covariances.mean(axis=1, keepdims=True)
         return moments.counts * (np.log(np.maximum(moments.counts, 1)) - 0.5 * log_determinants(covariances))

@@ -26,6 +26,7 @@ from clusterql.engine.vectors.kmeans import kmeans
 from clusterql.engine.vectors.kmedoids_swaps import swap
 from clusterql.engine.vectors.memberships import sorted_order
 from clusterql.engine.vectors.nearest import BLOCK_WORK, as_points, in_blocks, lean, nearest, squared_distance
+from clusterql.engine.vectors.seeding import sample
 from clusterql.errors import InputError
 
 __all__ = ["from_labels", "kmedoids", "predict"]
@@ -38,6 +39,10 @@ _LEAST_CANDIDATES = 12
 _MEDIAN_ROUNDS = 4
 _DESCENT_WORK = 400_000_000  # values read, summed over the rounds
 _MOST_SWAP_ROUNDS = 20
+_STARTS = 3  # beside that from k-means
+_SEARCH_ROWS = 1024
+_SEARCH_CANDIDATES = 128
+_PROMISING = 0.02  # how far behind the medoids of a sample may be, and still overtake on all rows
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,13 @@ def kmedoids(
     rounds = min(max_iterations, max(10, _DESCENT_WORK // varying.size))
     labels = None if start is None else checked_labels(start, len(points))
     if labels is None or labels.max() + 1 != k:
-        labels = kmeans(varying, k, seed=seed, restarts=restarts, start=labels).labels
+        labels = kmeans(varying, k, seed=seed, restarts=1, start=labels).labels
     run, trace = _descend(varying, labels, rounds)
+    if start is None and k > 1 and run.loss > 0:
+        other = _search(varying, k, seed, _STARTS if restarts is None else restarts - 1, max_iterations)
+        if other is not None and _loss(varying, other) < (1 + _PROMISING) * run.loss:
+            rival, losses = _descend(varying, nearest(varying, other)[0], rounds)
+            run, trace = (rival, losses) if rival.loss < run.loss else (run, trace)
     if len(run.medoids) < k and run.loss > 0:  # earlier clusters of equal points shared a medoid
         run, trace = _descend(varying, kmeans(varying, k, start=run.labels).labels, rounds)
     for _ in range(_MOST_SWAP_ROUNDS):
@@ -106,23 +116,47 @@ def _descend(points: Floats, labels: Labels, rounds: int) -> tuple[_Run, list[fl
     return until_steady(labels, describe, place, rounds), losses
 
 
+def _search(points: Floats, k: int, seed: int, starts: int, passes: int) -> Floats | None:
+    """The best medoids that swaps reach from random rows of a small sample.
+
+    Distances favour dense regions more than their squares do, so k-means can be a poor start.
+    """
+    random = np.random.default_rng(seed % 2**64)
+    rows = sample(points, max(_SEARCH_ROWS, 16 * k), random)
+
+    def search(generator: np.random.Generator) -> Floats:
+        order = generator.permutation(len(rows))
+        medoids = rows[order[:k]].astype(np.float64)
+        swapped = swap(rows, medoids, order[: max(_SEARCH_CANDIDATES, 8 * k)], 0.01 / k, passes)
+        return medoids if swapped is None else swapped
+
+    generators = random.spawn(starts)
+    found = runtime.parallel(search, generators) if rows.size * k > 1 << 16 else list(map(search, generators))
+    judges = points[evenly(len(points), _SAMPLE_ROWS)]
+    return min(found, key=lambda medoids: _loss(judges, medoids), default=None)
+
+
+def _loss(points: Floats, medoids: Floats) -> float:
+    return float(nearest(points, medoids)[1].sum())
+
+
 def _swapped(points: Floats, run: _Run, passes: int) -> Floats | None:
     k = len(run.medoids)
     if k == 1 or run.loss == 0:
         return None
     rows = evenly(len(points), max(_SAMPLE_ROWS, 16 * k))
-    sample = as_points(points[rows])
-    count = max(8 * k, _SWAP_PAIRS // len(sample))
-    candidates = np.arange(len(sample))
-    if count < len(sample):
+    judges = as_points(points[rows])
+    count = max(8 * k, _SWAP_PAIRS // len(judges))
+    candidates = np.arange(len(judges))
+    if count < len(judges):
         # Most swaps that gain are with a point near a medoid. The others are with any point of a neglected region.
         labels, distance = run.labels[rows], run.distance[rows]
         order = np.lexsort((distance, labels))
         ranks = candidates - np.searchsorted(labels[order], labels[order])
         far = np.searchsorted(np.cumsum(distance), np.linspace(0, distance.sum(), count // 4, endpoint=False))
-        candidates = np.union1d(order[ranks < count * 3 // (4 * k)], np.minimum(far, len(sample) - 1))
+        candidates = np.union1d(order[ranks < count * 3 // (4 * k)], np.minimum(far, len(judges) - 1))
     # On a sample, a small gain is chance.
-    return swap(sample, run.medoids, candidates, 1e-9 if len(sample) == len(points) else 0.02 / k, passes)
+    return swap(judges, run.medoids, candidates, 1e-9 if len(judges) == len(points) else 0.02 / k, passes)
 
 
 def _medoids(points: Floats, labels: Labels) -> Floats:

@@ -29,6 +29,7 @@ __all__ = ["bic", "from_labels", "predict", "xmeans"]
 MAX_CLUSTERS = 2000
 _SAMPLE_ROWS = 8192
 _ROWS_PER_CLUSTER = 3  # with fewer, a chance pair of near points would pass for a cluster
+_PRIOR_POINTS = 4
 _TRIAL_ROUNDS = 4
 _TRIAL_TOLERANCE = 2e-3
 
@@ -51,7 +52,7 @@ def xmeans(
     def finish(labels: Labels) -> tuple[float, KMeans]:
         k = min(k_max, int(np.count_nonzero(np.bincount(labels + 1)[1:])))
         fit = kmeans(varying, k, start=labels, max_iterations=max_iterations, tolerance=tolerance)
-        return bic(np.bincount(fit.labels).astype(np.float64), fit.sse, varying.shape[1]), fit
+        return bic(np.bincount(fit.labels) * 1.0, np.bincount(fit.labels, fit.distance**2), varying.shape[1]), fit
 
     if start is None:
         rows = sample(varying, max(_SAMPLE_ROWS, 64 * k_max), np.random.default_rng(seed % 2**64))
@@ -67,20 +68,21 @@ def xmeans(
     return CentroidFit(placed.labels, placed.distance, model, fit.trace)
 
 
-def bic(sizes: Floats, sse: float, columns: int) -> float:
-    """For round Gaussians of one variance, each with its own points. Lower is better."""
-    sizes = sizes[sizes > 0]
+def bic(sizes: Floats, scatters: Floats, columns: int) -> float:
+    """For round Gaussians, each with its own points and variance. Lower is better.
+
+    A variance is drawn toward the pooled one, or a cluster of a few near points would fit without limit.
+    """
+    sizes, scatters = sizes[sizes > 0], scatters[sizes > 0]
     rows, k = sizes.sum(), len(sizes)
-    freedom = columns * max(rows - k, 1)
-    variance = max(sse / freedom, 1e-300)
-    twice_likelihood = (
-        2 * (sizes * np.log(sizes / rows)).sum() - rows * columns * np.log(2 * np.pi * variance) - freedom
-    )
-    return float(k * (columns + 1) * np.log(rows) - twice_likelihood)
+    pooled = max(scatters.sum() / max(rows - k, 1), 1e-300)
+    variances = (scatters + _PRIOR_POINTS * pooled) / (sizes - 1 + _PRIOR_POINTS) / columns
+    deviances = sizes * (columns * np.log(2 * np.pi * variances) - 2 * np.log(sizes / rows)) + scatters / variances
+    return float(deviances.sum() + (k * (columns + 2) - 1) * np.log(rows))
 
 
 def _score(run: Lloyd) -> float:
-    return bic(run.tally.sizes, float(run.tally.scatter.sum()), run.points.shape[1])
+    return bic(run.tally.sizes, run.tally.scatter, run.points.shape[1])
 
 
 def _clusters(run: Lloyd) -> int:
