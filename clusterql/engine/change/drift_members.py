@@ -1,0 +1,171 @@
+"""Compares versions by which items are together.
+
+The distance is one minus the cosine between two versions' tables of co-membership, in which each item has the same
+weight. It is taken on a sample of pairs, and of those on the ones that both versions hold.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.change.drift_trail import SIGNIFICANT, Trail
+from clusterql.engine.change.snapshot import Snapshot
+from clusterql.engine.labels import pair_counts, positions, relabel
+
+_LEAST = 0.03
+_LEAST_WHILE_SHORT = 0.15  # up to three versions say nothing of how much labels wobble
+_PAIRS, _PAIRS_PER_ITEM = 20_000, 8  # in all: whichever is fewer
+_FEWEST_PAIRS = 20
+_TURNOVER = 0.1  # of keys, from which on the clusters' shares are compared too
+_BLENDED = 0.15
+_STRIKING = 0.07  # the least distance at which one odd version may be drift
+_MOST_UNREST = 0.2
+_STRAYS = 4  # over the number of items: the distance that two misplaced items make
+_MARK = 128  # numbers in a line of descent's random mark
+
+
+class ByMembers:
+    def __init__(self, snapshots: Sequence[Snapshot]) -> None:
+        self._snapshots = snapshots
+
+    def trail(self) -> Trail:
+        generator = np.random.default_rng(0)
+        each = _PAIRS // len(self._snapshots)
+        drawn = [_draw_pairs(snapshot, each, generator) for snapshot in self._snapshots]
+        pairs = np.hstack(drawn)
+        found = [_look_up(snapshot, pairs) for snapshot in self._snapshots]
+        present, together = (np.array(part, np.float32) for part in zip(*found, strict=True))
+        held = present.min(axis=1)
+        # `together` is a pair's chance to be drawn from a version, so this undoes the bias of the sample.
+        together /= np.maximum(np.array([part.shape[1] for part in drawn], np.float32) @ together, 1e-30)
+        roots = np.sqrt(together)
+        mass = (together @ held.T).astype(np.float64)
+        distances = 1 - roots @ roots.T / np.maximum(np.sqrt(mass * mass.T), 1e-30)
+        shared = (together > 0).astype(np.float32) @ held.T
+        distances[np.minimum(shared, shared.T) < np.minimum(_FEWEST_PAIRS, np.diagonal(shared).min() / 2 + 1)] = 0
+        common = present[:, 0] @ present[:, 0].T
+        turnover = 1 - common / np.maximum(np.maximum.outer(np.diagonal(common), np.diagonal(common)), 1)
+        if turnover.max() > _TURNOVER:
+            distances = np.maximum(distances, np.minimum(turnover, self._share_distances()))
+        np.fill_diagonal(distances, 0)
+        if len(distances) <= 3:
+            return Trail.of(distances, np.zeros_like(distances), _LEAST_WHILE_SHORT)
+        quirks = self._quirks(distances)
+        distances -= quirks[:, None] + quirks
+        np.fill_diagonal(distances, 0)
+        unrest = float(np.quantile(quirks, 0.9) - quirks.min())
+        strays = _STRAYS / float(np.median([snapshot.sizes.sum() for snapshot in self._snapshots]))
+        noise = np.diag(quirks + quirks.mean()) / 2 / SIGNIFICANT
+        return Trail.of(distances, noise, _LEAST + min(unrest + strays, _MOST_UNREST))
+
+    def coexist(self, before: range, after: range) -> bool:
+        """Whether the versions between have extra clusters, and each is a piece of an old or of a new one."""
+        old, new = self._snapshots[before[-1]], self._snapshots[after[0]]
+        margin = (after.start - before.stop) // 4
+        middle = self._snapshots[before.stop + margin : after.start - margin]
+        middle = middle[:: -(-len(middle) // 8)]
+        crowded = max(map(_effective, middle)) > 1.05 * max(_effective(old), _effective(new))
+        if not crowded and max(map(_sizeable, middle)) <= min(_sizeable(old), _sizeable(new)):
+            return False
+        blended = np.mean([_blend(snapshot, old, new) for snapshot in middle])
+        ends = [(before[-2], old)] if len(before) > 1 else []
+        ends += [(after[1], new)] if len(after) > 1 else []
+        steps = [_blend(self._snapshots[version], end) for version, end in ends]
+        wobble = min([*steps, _blend(self._snapshots[before.stop], old), _blend(self._snapshots[after.start - 1], new)])
+        return bool(blended - wobble <= _BLENDED * max(_blend(old, new), _blend(new, old), _LEAST))
+
+    def _quirks(self, distances: Floats) -> Floats:
+        """The distance that each version has from both its neighbours: stray labels, or a chance split or merge."""
+        steps, leaps = np.diagonal(distances, 1), np.diagonal(distances, 2)
+        quirks = np.maximum(steps[:-1] + steps[1:] - leaps, 0) / 2
+        usual = np.quantile(quirks, 0.25, method="lower")
+        common = np.quantile(quirks, 0.75 if len(quirks) > 8 else 0.5, method="lower")
+        for version in np.flatnonzero(quirks > 2 * common + _STRIKING).tolist():
+            if self._reshuffled(version, quirks[version], usual):
+                quirks[version] = usual
+        # The first and the last version have one neighbour, and may be as odd as any other was.
+        ends = np.array([steps[0] + leaps[0] - steps[1], steps[-1] + leaps[-1] - steps[-2]]) / 2
+        for end, version in enumerate((0, len(steps) - 1)):
+            if ends[end] > 1.5 * quirks.max() and self._reshuffled(version, ends[end], usual):
+                ends[end] = usual
+        return np.maximum(np.concatenate([ends[:1], quirks, ends[1:]]), usual)
+
+    def _reshuffled(self, version: int, quirk: float, usual: float) -> bool:
+        """Whether the step after `version` is more than a split or a merge, in which one side nests in the other."""
+        one, other = self._snapshots[version : version + 2]
+        return bool(min(_blend(one, other), _blend(other, one)) - 2 * usual > 0.4 * (quirk - usual))
+
+    def _share_distances(self) -> Floats:
+        """Keys that come and go say nothing in pairs, but they make lines of descent wax and wane.
+
+        A cluster of new keys founds a line and gets a random mark. Others inherit the mean mark of their members.
+        """
+        from scipy.sparse import csr_array
+
+        generator = np.random.default_rng(0)
+        old, marks, totals = Snapshot.empty(), np.empty((0, _MARK), np.float32), []
+        for new in self._snapshots:
+            runtime.checkpoint("following clusters")
+            here, there = new.in_common(old)
+            both = (here >= 0) & (there >= 0)
+            heirs, donors, shared = pair_counts(here[both], there[both], max(len(old), 1))
+            largest = np.zeros(len(new), np.int64)
+            np.maximum.at(largest, heirs, shared)
+            shared = np.where(shared >= largest[heirs] / 10, shared, 0)
+            inherited = np.bincount(heirs, shared, len(new))
+            weights = (shared / inherited[heirs]).astype(np.float32)
+            marks = csr_array((weights, (heirs, donors)), (len(new), len(old))) @ marks
+            founders = inherited < new.sizes / 5
+            marks[founders] = generator.standard_normal((founders.sum(), _MARK), np.float32)
+            totals.append(new.sizes @ marks / new.sizes.sum())
+            old = new
+        products = np.array(totals) @ np.array(totals).T
+        products /= np.diagonal(products).max()
+        # Items that fall into clusters at random move the shares too.
+        chance = np.array([len(s) / s.sizes.sum() for s in self._snapshots])
+        return (np.diagonal(products)[:, None] + np.diagonal(products)) / 2 - products - 2 * (chance[:, None] + chance)
+
+
+def _draw_pairs(snapshot: Snapshot, count: int, generator: np.random.Generator) -> Ints:
+    """The keys of random items, and of a random other member of each one's cluster. An item alone stands twice."""
+    order = np.argsort(snapshot.members, kind="stable")[len(snapshot.keys) - snapshot.sizes.sum() :]
+    if not len(order):
+        return np.empty((2, 0), np.int64)
+    count = min(count, _PAIRS_PER_ITEM * len(order))
+    first = ((np.arange(count) + generator.random()) * len(order) / count).astype(np.int64)
+    clusters = snapshot.members[order[first]]
+    starts, sizes = (np.cumsum(snapshot.sizes) - snapshot.sizes)[clusters], snapshot.sizes[clusters]
+    second = starts + (first - starts + generator.integers(1, np.maximum(sizes, 2))) % sizes
+    return snapshot.keys[order[np.array([first, second])]]
+
+
+def _look_up(snapshot: Snapshot, pairs: Ints) -> tuple[np.ndarray, Floats]:
+    """Whether the version holds each key of each pair, and the chance that `_draw_pairs` gives that pair."""
+    runtime.checkpoint("measuring drift")
+    rows = positions(snapshot.keys, pairs.ravel()).reshape(pairs.shape)
+    first, second = relabel(rows, snapshot.members)
+    sizes = relabel(first, snapshot.sizes)
+    together = (first >= 0) & (first == second) & ((pairs[0] != pairs[1]) | (sizes == 1))
+    return rows >= 0, together / np.maximum(sizes - 1, 1) / max(snapshot.sizes.sum(), 1)
+
+
+def _effective(snapshot: Snapshot) -> float:
+    """How many equal clusters would be as varied as these."""
+    return float(snapshot.sizes.sum() ** 2 / (snapshot.sizes @ snapshot.sizes))
+
+
+def _sizeable(snapshot: Snapshot) -> int:
+    return int((snapshot.sizes > snapshot.sizes.sum() / _effective(snapshot) / 10).sum())
+
+
+def _blend(snapshot: Snapshot, *ends: Snapshot) -> float:
+    """The chance that two members of a cluster are apart in the end that suits the cluster best."""
+    apart = np.ones(len(snapshot))
+    for end in ends:
+        here, there = snapshot.in_common(end)
+        clusters, _, counts = pair_counts(here[here >= 0], there[here >= 0] + 1, len(end) + 1)
+        sizes, squares = (np.bincount(clusters, counts**power, len(snapshot)) for power in (1.0, 2.0))
+        apart = np.minimum(apart, (sizes**2 - squares) / np.maximum(sizes**2, 1))
+    return float(apart @ snapshot.sizes / max(snapshot.sizes.sum(), 1))

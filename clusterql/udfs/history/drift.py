@@ -1,0 +1,49 @@
+"""`cluster_drift`: a row for each episode of drift."""
+
+import numpy as np
+
+from clusterql.errors import InputError
+from clusterql.sql.text import PREFIX, listed
+from clusterql.udfs import frames
+from clusterql.udfs.binding import Call
+from clusterql.udfs.frames import Frame, Texts
+from clusterql.udfs.history.reading import Versions, history_of, snapshots
+from clusterql.udfs.history.recall import GROUP
+from clusterql.udfs.steps import Options, python_step, step
+
+COLUMNS = {"from_version": "BIGINT", "to_version": "BIGINT", "drift": "VARCHAR", "magnitude": "DOUBLE"}
+
+
+def cluster_drift(call: Call) -> str:
+    history = history_of(call)
+    versions = Versions.of(call, history, history.relation)
+    outputs = {GROUP: "BIGINT"} | COLUMNS
+    found = python_step(call.pipeline, find_drift, versions.options, versions.inputs, outputs, versions.checks)
+    aliases = [f"{PREFIX}per{index}" for index in range(len(history.per))]
+    per = [f"{alias} AS {column.sql}" for alias, column in zip(aliases, history.per, strict=True)]
+    found = versions.groups.decode(found, GROUP, aliases)
+    return f"SELECT {listed([*per, *COLUMNS])} FROM {found} ORDER BY {listed([*aliases, 'from_version'])}"
+
+
+@step
+def find_drift(options: Options, given: dict[str, Frame]) -> Frame:
+    from clusterql.engine.change.drift import drift
+
+    rows = given["rows"]
+    if "key" in rows:
+        rows = frames.take(rows, np.argsort(rows["key"], kind="stable"))
+    found, compared = [], []
+    for group, versions in snapshots(options, given | {"rows": rows}):
+        numbers, history = zip(*versions, strict=True)
+        episodes = drift(history)
+        if len(history) > 1:
+            compared.append(episodes is not None)
+        found += [(group, numbers[e.start], numbers[e.end], e.kind, round(e.magnitude, 3)) for e in episodes or []]
+    if compared and not any(compared):
+        raise InputError("the versions share no keys and have no features. Name some with columns := [...]")
+    if not found:
+        return {}
+    return {
+        name: Texts.of(values) if name == "drift" else np.array(values)
+        for name, values in zip([GROUP, *COLUMNS], zip(*found, strict=True), strict=True)
+    }
