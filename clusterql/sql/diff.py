@@ -1,7 +1,7 @@
 """Analyses of a history that are pure SQL."""
 
 from clusterql.errors import InputError
-from clusterql.sql.history import AS_OF, CREATED_AT, QUERY, History
+from clusterql.sql.history import AS_OF, CREATED_AT, LOCK, QUERY, History
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.text import listed, literal
 
@@ -37,14 +37,16 @@ def paired(pipeline: Pipeline, history: History, pairs: str) -> str:
     """For each (before, version) of `pairs` and each key in either: version, k0, k1, ..., old, new, was and remains."""
     if not history.item:
         raise InputError("the rows of this history have no key, so none can be followed. Name one with key := [...]")
+    read = f"(FROM {history.relation} WHERE version IN (SELECT unnest([before, version]) FROM {pairs}))"
+    whole = pipeline.after([history.refuse_doubled(pipeline, read)] if history.has(LOCK) else [])
     sides = (
         f"SELECT version, unnest([before, version]) AS read, unnest([false, true]) AS later "
-        f"FROM {pairs} WHERE before IS NOT NULL"
+        f"FROM {pairs} WHERE before IS NOT NULL AND {whole}"
     )
     key = listed(f"h.{column.sql} AS k{index}" for index, column in enumerate(history.key))
     rows = f"SELECT s.version, s.read, s.later, {key}, h.{history.cluster.sql} AS label FROM {history.relation} h "
     rows += f"JOIN ({sides}) s ON h.version = s.read"
-    # Grouping, unlike a join, also counts each key's rows, which proves that no version is doubled.
+    # Grouping, unlike a join, also counts each key's rows, which proves that the key is unique.
     doubled = pipeline.error(history.doubled, "if(count_if(later) > 1, version, min(read))")
     return pipeline.step(
         "paired",

@@ -89,13 +89,21 @@ class History:
         last = pipeline.step("latest", f"SELECT max(version) AS version FROM {self.relation}", materialized=True)
         return f"(SELECT version FROM {last})"
 
-    def recall(self, pipeline: Pipeline, last: str, memory: int) -> str:
-        """The rows of version `last`, and of each cluster retired in the `memory` before it at its last appearance."""
+    def recall(self, pipeline: Pipeline, last: str, memory: int, remnant: float) -> str:
+        """The rows of version `last`, and of those clusters in the `memory` versions before it that it has lost.
+
+        A cluster is lost if it is gone, or has shrunk to under the share `remnant` of its size.
+        """
         recent = pipeline.step("recent", f"FROM {self.relation} WHERE version BETWEEN {last} - {memory} AND {last}")
         cluster = [column.sql for column in (*self.per, self.cluster)]
-        seen = f"SELECT {listed(cluster)}, max(version) AS version FROM {recent} GROUP BY {listed(cluster)}"
+        size = f"sum(count(*)) FILTER (version = {last}) OVER (PARTITION BY {listed(cluster)})"
+        wanted = (
+            f"SELECT version, {listed(cluster)} FROM {recent} GROUP BY version, {listed(cluster)} "
+            f"QUALIFY version < {last} AND coalesce({size}, 0) < {remnant} * count(*)"
+        )
         same = " AND ".join(f"r.{column} IS NOT DISTINCT FROM s.{column}" for column in cluster)
-        return pipeline.step("recalled", f"FROM {recent} r SEMI JOIN ({seen}) s ON r.version = s.version AND {same}")
+        lost = f"FROM {recent} r SEMI JOIN ({wanted}) s ON r.version = s.version AND {same}"
+        return pipeline.step("recalled", f"FROM {self.relation} WHERE version = {last} UNION ALL {lost}")
 
     def refuse_doubled(self, pipeline: Pipeline, rows: str) -> str:
         """A check that no version among `rows` was stored twice."""

@@ -45,7 +45,8 @@ class Pipeline:
     def error(self, message: str, *values: str) -> str:
         """An expression that fails with `message`, in which each NUL character stands for the next SQL value."""
         pieces = [literal(piece) for piece in f"{self.function}: {message}".split("\0")]
-        parts = [part for pair in zip(pieces, [*values, "''"], strict=True) for part in pair]
+        texts = [f"CAST({value} AS VARCHAR)" for value in values]
+        parts = [part for pair in zip(pieces, [*texts, "''"], strict=True) for part in pair]
         return f"error(concat({listed(parts)}))"
 
     def checked(self, value: str, *checks: tuple[str, str]) -> str:

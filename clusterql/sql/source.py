@@ -1,5 +1,6 @@
 """What the text of a source argument stands for: a name, a path or a query."""
 
+import glob
 import re
 
 from clusterql.sql.text import identifier, literal
@@ -40,7 +41,7 @@ def select_all(text: str) -> str:
     if is_query(text):
         return f"FROM query({literal(text)})"
     if is_folder(text):
-        pattern = text if "*" in text else text.rstrip("/\\") + "/**/*.parquet"
+        pattern = text if "*" in text else glob.escape(text.rstrip("/\\")) + "/**/*.parquet"
         return f"FROM read_parquet({literal(pattern)})"
     file = _FILE.search(text)
     if file is None:
@@ -51,4 +52,4 @@ def select_all(text: str) -> str:
     if "json" in kind:
         return f"FROM read_json({literal(text)})"
     # Spreadsheets save their empty rows as separators alone.
-    return f"FROM read_csv({literal(text)}) WHERE list_bool_or([UNPACK(COLUMNS(*) IS NOT NULL)])"
+    return f"FROM read_csv({literal(text)}) WHERE concat_ws('', UNPACK(COLUMNS(*))) <> ''"

@@ -1,5 +1,6 @@
 """Versions as a folder of Parquet files, one for each."""
 
+import glob
 import os
 import re
 import uuid
@@ -21,7 +22,9 @@ def store(con: duckdb.DuckDBPyConnection, name: str, request: Request) -> int:
     files = _versions(folder)
     # Matching looks back no further than its memory, so older files need not be opened.
     memory = request.options.get("memory")
-    recent = [literal(str(files[n])) for n in sorted(files)[-1 - (Rules.memory if memory is None else memory) :]]
+    recent = [
+        literal(glob.escape(str(files[n]))) for n in sorted(files)[-1 - (Rules.memory if memory is None else memory) :]
+    ]
     history = f"FROM read_parquet([{listed(recent)}], hive_partitioning = false)" if files else None
     rows, parameters = request.rows(history)
     version = max(files, default=0) + 1

@@ -99,9 +99,10 @@ def open_call(function: str, given: str, keeps_order: bool) -> str:
         if not sources:
             return write_plan(serial)
         steps = [f"{_source_name(serial, n)} AS NOT MATERIALIZED ({source.select_all(call[n])})" for n in sources]
+        # Each column is wrapped in a list because DuckDB does not fold the typeof of a bare NULL.
         probes = [
             f"SELECT struct_extract({{noted: 0}}, _clusterql_note({serial}, {literal(name)}, "
-            f"to_json(struct_pack(UNPACK(typeof(COLUMNS(*))))))) AS {PREFIX}probe "
+            f"to_json(struct_pack(UNPACK(typeof([COLUMNS(*)])))))) AS {PREFIX}probe "
             f"FROM {_source_name(serial, name)} WHERE false"
             for name in sources
         ]
@@ -114,7 +115,7 @@ def open_call(function: str, given: str, keeps_order: bool) -> str:
 
 def note_source(serial: int, argument: str, types: str) -> str:
     if call := _binder.waiting.get(serial):
-        schema = Schema(tuple(Column(name, type) for name, type in json.loads(types).items()))
+        schema = Schema(tuple(Column(name, type.removesuffix("[]")) for name, type in json.loads(types).items()))
         inside = [origin for made, origin in _binder.origins if made > serial]
         _binder.origins = [(made, origin) for made, origin in _binder.origins if made < serial]
         call.sources[argument] = Source(call[argument], _source_name(serial, argument), schema, inside)

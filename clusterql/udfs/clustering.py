@@ -36,7 +36,8 @@ def clustering(
     That function gets the kind's data, then by name `start` and those of `arguments` that are not NULL and not the
     kind's own. It returns an object with `labels` and the attributes that `adds` names.
     """
-    own = [argument for argument in arguments if argument not in (*kind.arguments, *kind.optional)]
+    others = (*kind.arguments, *kind.optional, *(column.on_request for column in (adds or {}).values()))
+    own = [argument for argument in arguments if argument not in others]
     method = Method(kind, engine, [argument.name for argument in own], dict(adds or {}))
     fitting.METHODS[name] = method
     shared = [argument for argument in kind.arguments if argument not in arguments]
@@ -48,7 +49,7 @@ def clustering(
             arguments=[kind.source, *arguments, *shared, PER, PREVIOUS, PERIOD, SMOOTH],
             returns=listed([kind.returns, *method.columns]),
             example=example,
-            plan=lambda call: _plan(call, method),
+            plan=lambda call: _plan(call, method.asked(call.arguments)),
         )
     )
 

@@ -19,7 +19,10 @@ def supports(shared: Floats | Ints | float, size: Ints | int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Overlap:
-    """A sparse table, with a cell for each pair of an old and a new cluster that have something in common."""
+    """A sparse table, with a cell for each pair of an old and a new cluster that have something in common.
+
+    Cells are sorted by old cluster, then by new.
+    """
 
     old: Ints
     new: Ints
@@ -28,11 +31,17 @@ class Overlap:
     new_common: Floats
     by_place: bool
     same_place: dict[int, int]
+    near_place: dict[int, int]
 
     @property
     def share(self) -> Floats:
         """Of each cell, in its old cluster."""
         return self.shared / self.old_common[self.old]
+
+    def shared_by(self, old: int, new: int) -> float:
+        start, stop = self.old.searchsorted([old, old + 1])
+        cell = start + self.new[start:stop].searchsorted(new)
+        return float(self.shared[cell]) if cell < stop and self.new[cell] == new else 0.0
 
 
 def overlap(old: Snapshot, new: Snapshot, places: tuple[Places, Places] | None) -> Overlap:
@@ -52,8 +61,8 @@ def overlap(old: Snapshot, new: Snapshot, places: tuple[Places, Places] | None) 
     old_common = np.bincount(rows, shared, len(old) + 1)[1:].astype(np.float64)
     new_common = np.bincount(columns, shared, len(new) + 1)[1:].astype(np.float64)
     cells = (rows > 0) & (columns > 0)
-    same_place = in_same_place(*places) if places else {}
-    return Overlap(rows[cells] - 1, columns[cells] - 1, shared[cells], old_common, new_common, by_place, same_place)
+    same, near = in_same_place(*places) if places else ({}, {})
+    return Overlap(rows[cells] - 1, columns[cells] - 1, shared[cells], old_common, new_common, by_place, same, near)
 
 
 def _spread_sample(clusters: Ints, counts: Ints) -> Ints:

@@ -11,10 +11,11 @@ from clusterql.engine.labels import relabel
 if TYPE_CHECKING:
     from clusterql.engine.features import Coding, Features
 
-# A cluster stands in another's place if its centre is within one radius of it, and much nearer than any other centre.
-_NEAR_RADII = 1.0
-_NEAR_GAPS = 1 / 3
-_LIKE_SPREAD = 1.5
+# How far a centre may move, as a share of the gap to the next centre of its own version.
+_SAME_GAPS = 1 / 3
+# By what factor its radius may change.
+_SAME_SPREAD = 1.5
+_NEAR_SPREAD = 2
 _TINY = 1e-9  # relative to the data's extent: what rounding may add to a radius of zero
 
 
@@ -97,13 +98,23 @@ class Places:
         return np.where(distances <= np.append(reach, -1)[clusters], clusters, -1)
 
 
-def in_same_place(old: Places, new: Places) -> dict[int, int]:
-    """For old clusters, the new one that stands in their place with a like spread. Both are in the same units."""
+def in_same_place(old: Places, new: Places) -> tuple[dict[int, int], dict[int, int]]:
+    """For old clusters, the new one of a like spread that stands in their place; and the one that stands near it.
+
+    Both are in the same units. Near clusters are each other's nearest, and their spheres overlap.
+    """
     distances, partners = new.nearest(old.centres)
     here = np.flatnonzero((old.counts > 0) & (partners >= 0))
     distances, there = distances[here], partners[here]
     gaps = np.minimum(old.nearest(old.centres[here], 2)[0], new.nearest(new.centres[there], 2)[0])
     before, after = old.radii[here] + old.rounding, new.radii[there] + old.rounding
-    same = (distances <= _NEAR_RADII * before) & (distances < _NEAR_GAPS * gaps)
-    same &= np.maximum(before, after) <= _LIKE_SPREAD * np.minimum(before, after)
-    return dict(zip(here[same].tolist(), there[same].tolist(), strict=True))
+    wider, narrower = np.maximum(before, after), np.minimum(before, after)
+    same = (wider <= _SAME_SPREAD * narrower) & (distances <= before) & (distances < _SAME_GAPS * gaps)
+    thinning = np.sqrt(3 / np.maximum(old.freedom[here], 3))  # in many dimensions all spheres overlap
+    near = (wider <= _NEAR_SPREAD * narrower) & (distances <= (before + after) * thinning)
+    near &= old.nearest(new.centres[there])[1] == here
+    return _pairs(here[same], there[same]), _pairs(here[near], there[near])
+
+
+def _pairs(first: Ints, second: Ints) -> dict[int, int]:
+    return dict(zip(first.tolist(), second.tolist(), strict=True))

@@ -1,5 +1,6 @@
 """Follows clusters from version to version. Stable ids and the reported changes both come from here."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,20 +8,10 @@ import numpy as np
 from clusterql.engine.arrays import Ints
 from clusterql.engine.change.overlap import Overlap, overlap, supports
 from clusterql.engine.change.places import Places
+from clusterql.engine.change.recognition import Likeness, likeness, likenesses
 from clusterql.engine.change.snapshot import Snapshot
-from clusterql.engine.change.transitions import Link, Rules, transitions
+from clusterql.engine.change.transitions import Link, Rules, given_heirs, transitions
 from clusterql.errors import InputError
-
-
-@dataclass(frozen=True)
-class Return:
-    """A retired cluster that a new one matches."""
-
-    id: int
-    size: int
-    shared: float
-    share: float
-    likeness: float
 
 
 @dataclass(frozen=True)
@@ -30,24 +21,23 @@ class Comparison:
     places: tuple[Places, Places] | None  # of both, in the old version's units
     table: Overlap
     links: list[Link]
-    returns: dict[int, Return]  # by new cluster
+    returns: dict[int, Likeness]  # by new cluster
 
 
 class Tracker:
-    """Holds the latest version of one `per` group, and the last appearance of each cluster retired before it."""
+    """Holds the latest version of one `per` group, and those before it as far as its memory goes."""
 
     def __init__(self, rules: Rules, highest_id: int = -1) -> None:
         self.rules = rules
         self.highest_id = highest_id
         self.latest = Snapshot.empty()
         self._version = 0
-        self._retired: list[tuple[int, Snapshot]] = []
+        self._earlier: list[tuple[int, Snapshot]] = []
 
     def remember(self, version: int, snapshot: Snapshot) -> None:
-        """Take a later version, with its final ids."""
-        earlier = [*self._retired, (self._version, self.latest)]
-        gone = [(v, old, ~np.isin(old.ids, snapshot.ids)) for v, old in earlier if v >= version - self.rules.memory]
-        self._retired = [(v, old.only(kept)) for v, old, kept in gone if kept.any()]
+        """Take a later version, with its final ids. Of all but the latest, the clusters since lost are enough."""
+        earlier = [(self._version, self.latest), *self._earlier]
+        self._earlier = [(seen, old) for seen, old in earlier if len(old) and seen >= version - self.rules.memory]
         self._version, self.latest = version, snapshot
         self.highest_id = max(self.highest_id, int(snapshot.ids.max(initial=-1)))
 
@@ -58,85 +48,88 @@ class Tracker:
 
     def carry(self, new: Snapshot) -> Snapshot:
         """`new` with the ids that its clusters inherit, and ids never given before for the rest."""
-        comparison = self.compare(new)
-        ids = np.full(len(new), -1, np.int64)
-        for y, match in comparison.returns.items():
-            ids[y] = match.id
-        passed_on = set()
-        same_place = comparison.table.same_place
-        # A survivor comes first; then the largest contributor to a merge, and the largest part of a split.
-        for link in sorted(
-            comparison.links,
-            key=lambda k: (k.change != "survived", same_place.get(k.old) != k.new, -k.shared, k.old, k.new),
-        ):
-            if link.new >= 0 and link.old not in passed_on and ids[link.new] < 0:
-                ids[link.new] = self.latest.ids[link.old]
-                passed_on.add(link.old)
+        ids = self._inherited(self._by_rules(new))
         fresh = np.flatnonzero(ids < 0)
         if self.highest_id + len(fresh) >= 2**31:
             raise InputError("the cluster ids have reached the largest INTEGER. Rebuild the history with smaller ones")
         ids[fresh] = self.highest_id + 1 + np.arange(len(fresh))
         return replace(new, ids=ids)
 
-    def compare(self, new: Snapshot, *, stable: bool = False) -> Comparison:
-        """`stable` says that the ids of `new` were carried over, so the result must not contradict them."""
+    def compare(self, new: Snapshot, *, stable: bool = False, distant: bool = False) -> Comparison:
+        """What changed, in agreement with the ids that `carry` gives or, if `stable`, has given.
+
+        `distant` says that other versions lie between, over which a cluster may have changed beyond recognition.
+        """
+        found = self._by_rules(new)
+        old, links = found.old, found.links
+        ids = new.ids if stable else self._inherited(found)
+        _, before, after = np.intersect1d(old.ids, ids, return_indices=True)
+        heirs = set(zip(before.tolist(), after.tolist(), strict=True))
+        survivors = {(link.old, link.new) for link in links if link.change == "survived"}
+        if (stable and distant) or not survivors <= heirs <= {(link.old, link.new) for link in links}:
+            links = given_heirs(old, new, found.table, dict(sorted(heirs)), self.rules)
+        return replace(found, links=links, returns=self._returns(replace(new, ids=ids)))
+
+    def _by_rules(self, new: Snapshot) -> Comparison:
         old = self.latest
         after = old.places and new.places and new.places.recoded(old.places.coding)
         places = (old.places, after) if old.places and after else None
         table = overlap(old, new, places)
-        links = transitions(old, new, table, table.same_place, self.rules)
-        if stable:
-            links = self._heed_ids(new, table, links)
-        return Comparison(old, new, places, table, links, self._returns(new, links, stable))
+        return Comparison(old, new, places, table, transitions(old, new, table, self.rules), {})
 
-    def _heed_ids(self, new: Snapshot, table: Overlap, links: list[Link]) -> list[Link]:
-        """Over many versions a cluster may change beyond recognition, a step at a time. Its id still tells."""
-        _, before, after = np.intersect1d(self.latest.ids, new.ids, assume_unique=True, return_indices=True)
-        linked = {(link.old, link.new) for link in links}
-        missed = {x: y for x, y in zip(before.tolist(), after.tolist(), strict=True) if (x, y) not in linked}
-        same = {x: y for x, y in table.same_place.items() if self.latest.ids[x] == new.ids[y]}
-        if not missed and same == table.same_place:
-            return links
-        return transitions(self.latest, new, table, same | missed, self.rules)
+    def _inherited(self, found: Comparison) -> Ints:
+        """The id of each new cluster, or -1. Claims are granted in the order of their strength."""
+        old, new, table = found.old, found.new, found.table
+        ids = np.full(len(new), -1, np.int64)
+        given = set()
 
-    def _returns(self, new: Snapshot, links: list[Link], stable: bool) -> dict[int, Return]:
-        """New clusters that are retired ones come back: those that nothing leads to, and the parts of a split."""
-        open_to: Ints = np.ones(len(new) + 1, np.int8)  # 0: has an heir already; 1: free; 2: a part
-        open_to[[link.new for link in links if link.change == "split"]] = 2
-        open_to[[link.new for link in links if link.change != "split"]] = 0
-        candidates = []
-        for _, retired in reversed(self._retired if stable or open_to[:-1].any() else []):
-            candidates += _matches(retired, new, open_to, self.rules, stable)
-        returns: dict[int, Return] = {}
-        used = set()
-        for y, match in sorted(candidates, key=lambda candidate: -candidate[1].likeness):
-            if y not in returns and match.id not in used:
-                returns[y] = match
-                used.add(match.id)
-        return returns
+        def grant(id: int, y: int) -> None:
+            if ids[y] < 0 and id not in given:
+                ids[y] = id
+                given.add(id)
 
+        def by_place(link: Link) -> bool:
+            return link.new in (table.same_place.get(link.old), table.near_place.get(link.old))
 
-def _matches(retired: Snapshot, new: Snapshot, open_to: Ints, rules: Rules, stable: bool) -> list[tuple[int, Return]]:
-    # Only a few of that version's rows are at hand, so its own scaling is not known. The new version's serves.
-    before = retired.places and new.places and retired.places.recoded(new.places.coding)
-    table = overlap(retired, new, (before, new.places) if before and new.places else None)
-    cells = dict(zip(zip(table.old.tolist(), table.new.tolist(), strict=True), table.shared.tolist(), strict=True))
-    if stable:
-        _, xs, ys = np.intersect1d(retired.ids, new.ids, assume_unique=True, return_indices=True)
-        pairs = list(zip(xs.tolist(), ys.tolist(), strict=True))
-    else:
-        sizes = new.sizes[table.new]
-        match = (table.share > rules.threshold) & supports(table.shared, retired.sizes[table.old])
-        # A part has another origin as well, so most of it must be the retired cluster.
-        match &= np.where(
-            open_to[table.new] == 2, table.shared > rules.threshold * sizes, supports(table.shared, sizes)
+        # A survivor comes first; then the largest contributor to a merge, and the largest part of a split.
+        brought: Counter[int] = Counter()
+        for link in found.links:
+            brought[link.new] += round(link.shared) * (link.change == "merged")
+        # A few who join a crowd do not name it.
+        links = [
+            link
+            for link in found.links
+            if link.new >= 0 and (link.change != "merged" or supports(brought[link.new], new.sizes[link.new]))
+        ]
+        links.sort(
+            key=lambda k: (k.change != "survived", table.same_place.get(k.old) != k.new, -k.shared, k.old, k.new)
         )
-        pairs = [*table.same_place.items(), *zip(table.old[match].tolist(), table.new[match].tolist(), strict=True)]
-        pairs = [(x, y) for x, y in pairs if open_to[y]]
-    found = []
-    for x, y in pairs:
-        shared, size = cells.get((x, y), 0.0), int(retired.sizes[x])
-        likeness = (table.same_place.get(x) == y) + shared / max(size + new.sizes[y] - shared, shared)
-        share = shared / table.old_common[x] if shared else 0.0
-        found.append((y, Return(int(retired.ids[x]), size, 0 if table.by_place else shared, share, likeness)))
-    return found
+        for link in links:
+            close = likeness(link.shared, old.sizes[link.old], new.sizes[link.new]) > self.rules.threshold
+            if link.change != "split" and (close or (link.change == "survived" and by_place(link))):
+                grant(old.ids[link.old], link.new)
+        lost = [] if (ids >= 0).all() else [match for match in self._likenesses(new) if match.matches]
+        for match in lost:
+            if match.score > self.rules.threshold:
+                grant(match.id, match.new)
+        for link in links:
+            grant(old.ids[link.old], link.new)
+        explained = {link.new for link in links}
+        for match in lost:
+            if match.new not in explained:
+                grant(match.id, match.new)
+        return ids
+
+    def _likenesses(self, new: Snapshot) -> list[Likeness]:
+        return likenesses((snapshot for _, snapshot in self._earlier), self.latest, new, self.rules)
+
+    def _returns(self, new: Snapshot) -> dict[int, Likeness]:
+        """The clusters whose ids were retired, each with the appearance that it is most like."""
+        returns = {}
+        absent = ~np.isin(new.ids, self.latest.ids)
+        for _, earlier in reversed(self._earlier):
+            _, xs, ys = np.intersect1d(earlier.ids, np.where(absent, new.ids, -1), return_indices=True)
+            for x, y in zip(xs.tolist(), ys.tolist(), strict=True):
+                returns[y] = Likeness(int(new.ids[y]), int(earlier.sizes[x]), y, 0, 0, 0, False)
+        best = reversed(self._likenesses(new)) if returns else ()
+        return returns | {match.new: match for match in best if match.new in returns and match.id == new.ids[match.new]}

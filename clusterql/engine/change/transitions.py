@@ -31,9 +31,32 @@ class Link(NamedTuple):
     shared: float
 
 
-def transitions(old: Snapshot, new: Snapshot, table: Overlap, same: dict[int, int], rules: Rules) -> list[Link]:
-    """At least one link for each old cluster. `same` pairs clusters that are the same whatever their members did."""
+def transitions(old: Snapshot, new: Snapshot, table: Overlap, rules: Rules) -> list[Link]:
+    """At least one link for each old cluster."""
     cells = _Cells(old, new, table, rules)
+    links = _apply_rules(cells, table.same_place, rules)
+    # A cluster that would end just as another would begin next to it has moved, and its members have passed through.
+    ended = {link.old for link in links if link.change in ("merged", "disappeared")}
+    explained = {link.new for link in links}
+    moved = {x: y for x, y in table.near_place.items() if x in ended and y not in explained}
+    return _apply_rules(cells, table.same_place | moved, rules) if moved else links
+
+
+def given_heirs(old: Snapshot, new: Snapshot, table: Overlap, heirs: dict[int, int], rules: Rules) -> list[Link]:
+    """The links where it is known which new cluster has each old one's id. No other can have survived."""
+    cells = _Cells(old, new, table, rules)
+    merges = {(link.old, link.new) for link in _apply_rules(cells, {}, rules) if link.change == "merged"}
+    links = _apply_rules(cells, heirs, rules)
+    joined = {link.new for link in links if link.change == "merged"}
+
+    def is_merge(link: Link) -> bool:
+        return heirs.get(link.old) != link.new or (link.new in joined and (link.old, link.new) in merges)
+
+    return [link._replace(change="merged") if link.change == "survived" and is_merge(link) else link for link in links]
+
+
+def _apply_rules(cells: "_Cells", same: dict[int, int], rules: Rules) -> list[Link]:
+    """`same` pairs clusters that are the same whatever their members did."""
     links = _splits(cells, same, rules)
     done = {link.old for link in links}
     links += [Link("survived", x, y, cells.shared(x, y)) for x, y in same.items() if x not in done]
@@ -49,7 +72,7 @@ def transitions(old: Snapshot, new: Snapshot, table: Overlap, same: dict[int, in
         survivor = largest if alone and y not in taken else None
         links += [Link("survived" if x == survivor else "merged", x, y, shared) for x, shared in brought.items()]
     done = {link.old for link in links}
-    return links + [Link("disappeared", x, -1, 0) for x in range(len(old)) if x not in done]
+    return links + [Link("disappeared", x, -1, 0) for x in range(len(cells.old_sizes)) if x not in done]
 
 
 class _Cells:
@@ -57,8 +80,7 @@ class _Cells:
 
     def __init__(self, old: Snapshot, new: Snapshot, table: Overlap, rules: Rules) -> None:
         self._table = table
-        self._codes = table.old * len(new) + table.new
-        self._width = len(new)
+        self.shared = table.shared_by
         self.old_sizes = old.sizes
         self.old_common = table.old_common
         self._needed = np.minimum(new.sizes / 5, np.sqrt(new.sizes))
@@ -74,11 +96,6 @@ class _Cells:
     def _where(self, chosen: np.ndarray) -> "zip[tuple[int, int, float]]":
         table = self._table
         return zip(table.old[chosen].tolist(), table.new[chosen].tolist(), table.shared[chosen].tolist(), strict=True)
-
-    def shared(self, x: int, y: int) -> float:
-        cell = self._codes.searchsorted(x * self._width + y)
-        found = cell < len(self._codes) and self._codes[cell] == x * self._width + y
-        return float(self._table.shared[cell]) if found else 0.0
 
     def accounts_for(self, shared: float, y: int) -> bool:
         return bool(shared >= self._needed[y])

@@ -1,11 +1,14 @@
 """Communities in graphs, and their scores."""
 
-from clusterql.udfs.arguments import NOT_NEGATIVE, SEED, Argument
+from clusterql.udfs.arguments import FLAG, NOT_NEGATIVE, SEED, Argument
 from clusterql.udfs.clustering import clustering
+from clusterql.udfs.fitting import Adds
 from clusterql.udfs.graph_scores import graph_score
 from clusterql.udfs.inputs.graph import DIRECTED, Edges
 
 RESOLUTION = Argument("resolution", NOT_NEGATIVE, "A higher one gives more and smaller communities.", 1)
+LEVELS = Argument("levels", FLAG, "Adds `cluster_levels`: the node's community at each level, finest first.", False)
+HIERARCHY = {"cluster_levels": Adds("levels", "INTEGER[]", nested=True, on_request=LEVELS)}
 
 clustering(
     "louvain",
@@ -13,7 +16,8 @@ clustering(
     engine="graph.louvain:louvain",
     family="Graphs",
     description="Communities of high modularity, by the Louvain method.",
-    arguments=[RESOLUTION, SEED, DIRECTED],
+    arguments=[RESOLUTION, SEED, DIRECTED, LEVELS],
+    adds=HIERARCHY,
     example="FROM louvain('edges')",
 )
 
@@ -23,7 +27,8 @@ clustering(
     engine="graph.leiden:leiden",
     family="Graphs",
     description="Communities of high modularity, by the Leiden method. Each is connected.",
-    arguments=[RESOLUTION, SEED, DIRECTED],
+    arguments=[RESOLUTION, SEED, DIRECTED, LEVELS],
+    adds=HIERARCHY,
     example="FROM leiden('edges', resolution := 1.5)",
 )
 

@@ -9,9 +9,7 @@ from clusterql.udfs.inputs.series import DERIVATIVE, Steps, WholeSeries
 from clusterql.udfs.series_lists import LIST
 
 BAND = Argument("band", whole(0), "How many steps a path may stray from the diagonal. It widens for unequal lengths.")
-COVARIANCE = Argument(
-    "covariance", one_of("diagonal", "full"), "Whether a state's values may be correlated.", "diagonal"
-)
+COVARIANCE = Argument("covariance", one_of("diagonal", "full"), "Whether a state's values may be correlated.", "full")
 STATES = K.but(help="The number of states. Fewer distinct values give fewer states.")
 
 clustering(

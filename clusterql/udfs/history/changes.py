@@ -7,6 +7,7 @@ import numpy as np
 
 from clusterql.engine.arrays import Bools, Ints
 from clusterql.engine.change import survivors
+from clusterql.engine.change.recognition import REMNANT
 from clusterql.engine.change.snapshot import Snapshot
 from clusterql.engine.change.tracker import Comparison, Tracker
 from clusterql.engine.labels import relabel
@@ -44,7 +45,7 @@ def cluster_changes(call: Call) -> str:
     pipeline, history = call.pipeline, history_of(call)
     pair = diff.chosen_pair(pipeline, history, call["a"], call["b"])
     before, after = f"(SELECT before FROM {pair})", f"(SELECT version FROM {pair})"
-    recalled = history.recall(pipeline, before, call["memory"])
+    recalled = history.recall(pipeline, before, call["memory"], REMNANT)
     # Where b is not after a, its rows may be among those recalled, or would upset their order. So it goes last.
     later = f"SELECT * REPLACE ({before} + 1 AS version) FROM {history.relation} WHERE version = {after}"
     rows = pipeline.step("compared", f"FROM {recalled} UNION ALL {later} AND {before} IS NOT NULL")
@@ -65,7 +66,8 @@ def _links(call: Call, history: History, rows: str, pairs: str) -> tuple[str, st
     inputs = versions.inputs | {"pairs": (pairs, {"before": "before", "version": "version"})}
     outputs = {_OLD: "BIGINT", _NEW: "BIGINT", GROUP: "BIGINT", _ORDER: "BIGINT", "version": "BIGINT"}
     outputs |= {name: type for name, type in COLUMNS.items() if not name.endswith("_cluster")}
-    links = python_step(call.pipeline, link_versions, versions.options, inputs, outputs, versions.checks)
+    options = versions.options | {"distant": call["a"] is not None and call["b"] != call["a"] + 1}
+    links = python_step(call.pipeline, link_versions, options, inputs, outputs, versions.checks)
     links = versions.labels.decode(versions.labels.decode(links, _OLD, ["old_cluster"]), _NEW, ["new_cluster"])
     aliases = [f"{PREFIX}per{index}" for index in range(len(history.per))]
     per = [f"{alias} AS {column.sql}" for alias, column in zip(aliases, history.per, strict=True)]
@@ -82,7 +84,7 @@ def link_versions(options: Options, given: dict[str, Frame]) -> Frame:
         for version, snapshot in _with_gaps(versions, after):
             if version in before:
                 tracker.reach(before[version])
-                part = _rows(tracker.compare(snapshot, stable=options["stable"]))
+                part = _rows(tracker.compare(snapshot, stable=options["stable"], distant=options["distant"]))
                 count = frames.length(part)
                 parts.append(part | {GROUP: np.full(count, group), "version": np.full(count, version)})
             tracker.remember(version, snapshot)

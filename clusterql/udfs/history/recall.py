@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from clusterql.engine.arrays import Ints
+from clusterql.engine.change.recognition import REMNANT
 from clusterql.engine.change.snapshot import Snapshot
 from clusterql.engine.change.tracker import Tracker
 from clusterql.engine.change.transitions import Rules
@@ -66,7 +67,7 @@ class Past:
         if history.stable:
             highest = f"(SELECT max({HIGHEST_ID}) FROM {history.relation} WHERE version = {latest})"
         last = f"(FROM {history.relation} WHERE version = {latest})"
-        rows = history.recall(pipeline, latest, memory)
+        rows = history.recall(pipeline, latest, memory, REMNANT)
         marks = {"latest": f"coalesce({latest}, 0)", "highest": f"coalesce({highest}, -1)"}
         return cls(rows, history.schema, history.per, history.item, marks, [history.refuse_doubled(pipeline, last)])
 
