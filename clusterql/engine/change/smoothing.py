@@ -4,7 +4,7 @@ An item that both periods have is blended with its past self, which is smoothed 
 ones are borrowed: they follow the period's own in the data, shape the clusters, and are left out of the result.
 
 A weight of None is estimated as in AFFECT (Xu, Kliger and Hero 2014): the past counts as far as the difference from it
-looks like noise. AFFECT has one weight for a period. Here it also drops for a cluster or an item that clearly changed.
+looks like noise. AFFECT has one weight for a period. Here it also drops for an item or community that clearly changed.
 Where next to nothing of the past holds, the answer is None, and the period is clustered afresh.
 """
 
@@ -35,7 +35,7 @@ class Past(Generic[Data]):
         """The positions, now and then, of the items that both periods have."""
         if keys is None or self.keys is None:
             return np.empty(0, np.int64), np.empty(0, np.int64)
-        order = np.argsort(self.keys, kind="stable")
+        order = np.argsort(self.keys)
         found = positions(self.keys[order], keys)
         now = np.flatnonzero(found >= 0)
         return now, order[found[now]]

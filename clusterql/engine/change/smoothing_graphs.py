@@ -25,7 +25,7 @@ def smooth_graph(graph: Graph, keys: Ints, past: Past[Graph], weight: float | No
     place, known = np.full(len(past.data), -1, np.int32), np.zeros(len(graph), np.bool_)
     place[there], known[here] = here, True
     source, target, value = past.data.edges()
-    source, target = place[source], place[target]
+    source, target = place.take(source), place.take(target)
     earlier = _only((source, target, value / past.data.unit), (source >= 0) & (target >= 0) & (value > 0))
     source, target, value = graph.edges()
     value /= graph.unit
@@ -51,15 +51,18 @@ def smooth_graph(graph: Graph, keys: Ints, past: Past[Graph], weight: float | No
     runtime.checkpoint("smoothing")
     value *= 1 - np.minimum(weights[source], weights[target])
     faded = FADED * np.median(value[value > 0])
-    echo = earlier[2] * np.minimum(weights[earlier[0]], weights[earlier[1]])
+    echo = earlier[2] * np.minimum(weights.take(earlier[0]), weights.take(earlier[1]))
     cells = earlier[0].astype(np.int64) * len(graph) + earlier[1]
-    found = positions(source.astype(np.int64) * len(graph) + target, cells)
-    value[found[found >= 0]] += echo[found >= 0]
-    kept = np.flatnonzero((found < 0) & (echo > faded))
+    found = positions(cells, source.astype(np.int64) * len(graph) + target)
+    recurring = found[found >= 0]
+    value[found >= 0] += echo[recurring]
+    echo[recurring] = 0
+    kept = np.flatnonzero(echo > faded)
     if len(kept) > (most := MOST_REMEMBERED * len(value)):
         # Ties are broken by a scramble, since edge order would take all edges from the same few nodes.
         scramble = kept * 0.6180339887498949 % 1
-        kept = kept[np.argsort(-echo[kept] * (1 + 1e-6 * scramble), kind="stable")[:most]]
+        ranks = echo[kept] * (1 + 1e-6 * scramble)
+        kept = kept[ranks > np.partition(ranks, -most - 1)[-most - 1]]
     runtime.checkpoint("smoothing")
     return Graph.from_edges(
         len(graph),
@@ -89,7 +92,7 @@ def _ratio(above: Floats, below: Floats) -> Floats:
 def _ties(edges: Edges, labels: Labels) -> tuple[Floats, Floats]:
     """Each node's weight to its own cluster, and to all."""
     runtime.checkpoint("smoothing")
-    inside = labels[edges[0]] == labels[edges[1]]
+    inside = labels.take(edges[0]) == labels.take(edges[1])
     return _by_node(edges, edges[2] * inside, len(labels)), _by_node(edges, edges[2], len(labels))
 
 

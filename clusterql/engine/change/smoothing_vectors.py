@@ -32,21 +32,25 @@ def smooth_points(
         return None
     here, there = past.shared(keys)
     lasting = 2 * len(here) >= len(points)
-    blended = points.copy()
+    blended = points
     if len(here):
-        own = points[here]
-        gaps = earlier[there] - own
+        own = points.take(here, axis=0)
+        gaps = earlier.take(there, axis=0) - own
         # What all items did alike is no reason to lag, and would part them from the new ones.
-        gaps -= gaps.mean(axis=0, dtype=np.float64)
+        gaps -= np.einsum("ij->j", gaps, dtype=np.float64) / len(gaps)
         if weight is None:
-            raw = _recoded(then.points[there], then.coding, now)
+            raw = _recoded(then.points.take(there, axis=0), then.coding, now)
             held, shares = _noise_shares(own, gaps, own + gaps if raw is None else raw, past.labels[there] + 1)
             if lasting and held < UPHEAVAL:
                 return None
             gaps *= held * shares[:, None]
         else:
             gaps *= weight
-        blended[here] = own + gaps
+        gaps += own
+        blended = gaps
+        if len(here) < len(points):
+            blended = points.copy()
+            blended[here] = gaps
     if lasting or _unchanged(now, then):
         return blended
     if weight is None:
@@ -119,16 +123,18 @@ def _noise_shares(own: Floats, gaps: Floats, raw: Floats, clusters: Labels) -> t
     counts = np.bincount(clusters)
     centres, raw_centres, shifts = (moments(points, clusters, counts)[0] for points in (own, raw, gaps))
     # The part of an item's offset from its cluster that it keeps from one period to the next is not noise.
-    before, after = raw - raw_centres[clusters], own - centres[clusters]
-    noise = np.bincount(clusters, np.einsum("ij,ij->i", before, before - after))
+    before, after = raw - raw_centres.take(clusters, axis=0), own - centres.take(clusters, axis=0)
+    noise = np.einsum("ij,ij->i", before, before - after)
     moves = _squares(gaps)
-    change = np.bincount(clusters, moves)
-    shares = np.clip(np.divide(noise, change, out=np.zeros(len(counts)), where=change > 0), 0, MOST_WEIGHT)
+    # One share for all, since weights that vary by chance would themselves move items. Outliers have no say in it.
+    ordinary = ordinariness(moves)
+    change = (ordinary * moves).sum()
+    share = np.clip((ordinary * noise).sum() / change, 0, MOST_WEIGHT) if change > 0 else 0.0
 
     def spread(means: Floats) -> float:
         return float((counts * _squares(means - np.average(means, axis=0, weights=counts))).sum())
 
-    return persistence(spread(centres), spread(centres + shifts)), shares[clusters] * ordinariness(moves)
+    return persistence(spread(centres), spread(centres + shifts)), share * ordinary
 
 
 def _borrow_weight(points: Floats, earlier: Floats, labels: Labels) -> float:
