@@ -23,6 +23,7 @@ from clusterql.engine.graph.greedy_modularity_links import (
     detach,
     locate,
     shared_step,
+    wide,
 )
 from clusterql.engine.graph.machine import lean_kernel
 from clusterql.engine.graph.network import renumber, singletons
@@ -87,7 +88,7 @@ def _link_nodes(
 ) -> int:  # fmt: skip
     for node in range(first, stop):
         for entry in range(offsets[node], offsets[node + 1]):
-            other = np.int64(neighbours[entry])
+            other = wide(neighbours[entry])
             if (communities[other].size, other) < (communities[node].size, node):
                 links[made].weight = weights[entry] * total
                 attach(links, communities, made, node, other)
@@ -123,7 +124,7 @@ def _post(heap: _Heap, community: int, gain: float, pair: int) -> None:
 @shared_step
 def _terms(link: Records, communities: Records) -> tuple[float, int]:
     owner = communities[link.owner]
-    low, high = np.int64(min(owner.name, link.name)), np.int64(max(owner.name, link.name))
+    low, high = wide(min(owner.name, link.name)), wide(max(owner.name, link.name))
     return link.weight - link.degree * owner.degree, low << 32 | high
 
 
@@ -132,7 +133,7 @@ def _raise_offer(link: Records, communities: Records, heap: _Heap) -> None:
     """Keep the owner's offer a bound on all of its links."""
     gain, pair = _terms(link, communities)
     if _precedes(gain, pair, heap.offers[heap.places[link.owner]]):
-        _post(heap, np.int64(link.owner), gain, pair)
+        _post(heap, wide(link.owner), gain, pair)
 
 
 @shared_step
@@ -146,7 +147,7 @@ def _absorb(links: Records, communities: Records, chain: Ints, heap: _Heap, larg
         link = links[end >> 1]
         if link.weight == 0:
             continue
-        third = np.int64(link.owner) + link.other - small
+        third = wide(link.owner) + link.other - small
         if link.owner != small:
             detach(links, communities, end >> 1)
         if third == large:
@@ -183,8 +184,8 @@ def _merge_greedily(
         if communities[owner].root == NONE:
             _post(heap, owner, -np.inf, owner)
             continue
-        best = best_link(links, np.int64(communities[owner].root), communities[owner].degree, queue)
-        link, other = links[best], np.int64(links[best].other)
+        best = best_link(links, wide(communities[owner].root), communities[owner].degree, queue)
+        link, other = links[best], wide(links[best].other)
         gain, pair = _terms(link, communities)
         if gain != top.gain or pair != top.pair:
             _post(heap, owner, gain, pair)

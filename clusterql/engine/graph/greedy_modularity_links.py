@@ -16,6 +16,8 @@ from clusterql.engine.arrays import Ints
 from clusterql.engine.jit import kernel_with
 
 Records: TypeAlias = Any
+# Every index is passed on in one width, so that each step compiles once.
+wide: Any = np.int64
 NONE = -1
 _EXPIRED = -1.0
 _EARLY = 1 - 1e-12  # rounding must not make a winner outlast its lead
@@ -50,7 +52,7 @@ shared_step = kernel_with(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=
 @shared_step
 def locate(links: Records, communities: Records, owner: int, other: int) -> tuple[int, int, int]:
     """The owner's link to `other` or NONE, then its parent and its side. The winners along the way expire."""
-    link, parent, side, bits = np.int64(communities[owner].root), NONE, 0, other
+    link, parent, side, bits = wide(communities[owner].root), NONE, 0, other
     while link != NONE:
         links[link].expiry = _EXPIRED
         if links[link].other == other:
@@ -84,14 +86,14 @@ def attach(links: Records, communities: Records, link: int, one: int, another: i
 @shared_step
 def detach(links: Records, communities: Records, link: int) -> None:
     """Take the link out of its tree. Any leaf below it can stand in its place."""
-    owner = np.int64(links[link].owner)
-    _, parent, side = locate(links, communities, owner, np.int64(links[link].other))
+    owner = wide(links[link].owner)
+    _, parent, side = locate(links, communities, owner, wide(links[link].other))
     leaf, above, turn = link, parent, side
     while links[leaf].left != NONE or links[leaf].right != NONE:
-        above, turn = leaf, np.int64(links[leaf].left == NONE)
+        above, turn = leaf, wide(links[leaf].left == NONE)
         leaf = links[leaf].right if turn else links[leaf].left
         links[leaf].expiry = _EXPIRED
-    _hang(links, communities, owner, above, turn, np.int64(NONE))
+    _hang(links, communities, owner, above, turn, wide(NONE))
     if leaf != link:
         links[leaf].left, links[leaf].right = links[link].left, links[link].right
         _hang(links, communities, owner, parent, side, leaf)
@@ -100,7 +102,7 @@ def detach(links: Records, communities: Records, link: int) -> None:
 @shared_step
 def best_link(links: Records, root: int, degree: float, queue: Ints) -> int:
     """The link of highest gain in a tree, and of equal ones that to the lowest name."""
-    queue[0], length, position = root, np.int64(links[root].expiry < degree), 0
+    queue[0], length, position = root, wide(links[root].expiry < degree), 0
     while position < length:
         link = links[queue[position]]
         position += 1
@@ -125,4 +127,4 @@ def best_link(links: Records, root: int, degree: float, queue: Ints) -> int:
             if closing > 0:
                 expiry = min(expiry, _EARLY * (links[best].weight - links[rival].weight) / closing)
         link.best, link.expiry = best, max(expiry, degree)
-    return np.int64(links[root].best)
+    return wide(links[root].best)

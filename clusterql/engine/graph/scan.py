@@ -3,16 +3,17 @@
 Xu, Yuruk, Feng and Schweiger (2007), "SCAN: a structural clustering algorithm for networks".
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.graph.edge_list import row_blocks, running_total
 from clusterql.engine.graph.graph import Graph
 from clusterql.engine.graph.machine import lean_kernel, lean_step, unsigned
+from clusterql.engine.graph.network import Network, singletons
+from clusterql.engine.graph.splitting import components
 from clusterql.errors import InputError
 
 ROLES = ("core", "border", "hub", "outlier")
@@ -42,30 +43,25 @@ def scan(graph: Graph, *, eps: float = 0.5, mu: int = 3, start: Labels | None = 
         raise InputError(f"eps is {eps}, but it is a similarity. Give a number from 0 to 1.")
     if mu < 1:
         raise InputError(f"mu is {mu}, but it counts the node itself. Give at least 1.")
-    rows, nodes = (graph.offsets, graph.neighbours), len(graph)
+    offsets, nodes = graph.offsets, len(graph)
     similarity = _similarities(graph, float(eps) ** 2 * _ROUNDING)
-
-    def sweep(step: Callable[..., None], *arrays: np.ndarray) -> None:
-        for first, stop in row_blocks(graph.offsets):
-            runtime.checkpoint("growing clusters")
-            step(*rows, first, stop, *arrays)
-
-    reach = np.ones(nodes, np.int64)
-    sweep(_count_similar, similarity, reach)
-    core = reach >= mu
-    parent, anchor = np.arange(nodes, dtype=np.int32), np.where(core, np.arange(nodes), -1)
-    sweep(_connect, similarity, core, parent, anchor, np.zeros(nodes))
-    while not np.array_equal(above := parent[parent], parent):
-        parent = above
-    numbers = np.cumsum(core & (parent == np.arange(nodes)), dtype=np.int32) - 1
-    labels = np.where(anchor >= 0, numbers[parent[anchor]], np.int32(-1))
-    roles = np.where(core, CORE, np.where(anchor >= 0, BORDER, OUTLIER))
-    sweep(_find_hubs, labels, roles)
+    entries = np.flatnonzero(similarity > 0)
+    bounds = np.searchsorted(entries, offsets)
+    core = np.diff(bounds) + 1 >= mu
+    similar = Network.of(graph, 1.0)._replace(
+        starts=bounds[:-1], stops=bounds[1:], neighbours=graph.neighbours[entries]
+    )
+    first_core = components(similar, np.where(core, np.int32(-1), singletons(nodes)))
+    numbers = np.cumsum(core & (first_core == singletons(nodes)), dtype=np.int32) - 1
+    labels, roles = np.where(core, numbers[first_core], np.int32(-1)), np.where(core, CORE, OUTLIER)
+    rows, runs = (offsets, graph.neighbours), row_blocks(offsets)
+    runtime.parallel(lambda run: _attach_borders(*rows, *run, similarity, core, labels, roles), runs)
+    runtime.parallel(lambda run: _find_hubs(*rows, *run, labels, roles), runs)
     return Scan(labels, roles)
 
 
 def _similarities(graph: Graph, least: float) -> Floats:
-    """The squared similarity of each edge that reaches `least`, in the row of its larger end. Other entries are 0."""
+    """The squared similarity of each edge that reaches `least`, and 0 for the others, laid out as `neighbours`."""
     rows = graph.offsets, graph.neighbours
     sizes = (np.diff(graph.offsets) + 1).astype(np.int32)  # of the closed neighbourhoods
     lookups = np.zeros(len(graph), np.int64)
@@ -115,45 +111,26 @@ def _compare(
                 for theirs in range(unsigned(offsets[other]), unsigned(offsets[other + 1])):
                     shared += marks[np.uint32(neighbours[theirs])]
                 squared = shared * shared / (np.int64(sizes[node]) * sizes[other])
-                similarity[entry] = squared if squared >= least else 0.0
+                if squared >= least:
+                    back = offsets[other]
+                    while neighbours[back] != node:
+                        back += 1
+                    similarity[entry] = similarity[back] = squared
         for entry in range(offsets[node], offsets[node + 1]):
             marks[neighbours[entry]] = 0
 
 
 @lean_kernel
-def _count_similar(offsets: Ints, neighbours: Ints, first: int, stop: int, similarity: Floats, reach: Ints) -> None:
+def _attach_borders(
+    offsets: Ints, neighbours: Ints, first: int, stop: int, similarity: Floats, core: Bools, labels: Labels, roles: Ints
+) -> None:
     for node in range(first, stop):
+        if core[node]:
+            continue
+        closest = 0.0
         for entry in range(offsets[node], offsets[node + 1]):
-            reach[node] += similarity[entry] > 0
-            reach[neighbours[entry]] += similarity[entry] > 0
-
-
-@lean_step
-def _root(parent: Ints, node: int) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node
-
-
-@lean_kernel
-def _connect(
-    offsets: Ints, neighbours: Ints, first: int, stop: int,
-    similarity: Floats, core: Ints, parent: Ints, anchor: Ints, closest: Floats,
-) -> None:  # fmt: skip
-    """Unite similar cores, and anchor each border at its best core."""
-    for node in range(first, stop):
-        for entry in range(offsets[node], offsets[node + 1]):
-            other, squared = np.int64(neighbours[entry]), similarity[entry]
-            if squared == 0:
-                continue
-            if core[node] and core[other]:
-                one, another = _root(parent, node), _root(parent, other)
-                parent[max(one, another)] = min(one, another)
-            elif core[node] or core[other]:
-                inner, border = (node, other) if core[node] else (other, node)
-                if squared > closest[border] or (squared == closest[border] and inner < anchor[border]):
-                    anchor[border], closest[border] = inner, squared
+            if similarity[entry] > closest and core[neighbours[entry]]:
+                closest, labels[node], roles[node] = similarity[entry], labels[neighbours[entry]], BORDER
 
 
 @lean_kernel

@@ -45,7 +45,7 @@ def spectral(graph: Graph, k: int | None = None, *, seed: int = 0, start: Labels
         return Spectral(singletons(len(graph)), np.empty(0))
     component = by_size(components(Network.of(graph, 1.0), np.zeros(len(graph), np.int32)))[1]  # the largest is 0
     sizes = np.bincount(component)
-    main = int(np.count_nonzero(sizes >= max(2, _FRAGMENT * sizes[0] / (k or MOST_CHOSEN))))
+    main = int(np.count_nonzero(sizes >= max(2, _FRAGMENT * sizes[0] / (k or 2))))
     if k in (1, len(sizes)) or not main:
         return Spectral(np.minimum(component, (k or len(sizes)) - 1), np.empty(0))
     kept = component < main

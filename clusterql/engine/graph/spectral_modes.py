@@ -17,33 +17,34 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.graph.edge_list import row_blocks, running_total
-from clusterql.engine.graph.machine import lean_kernel, unsigned
-from clusterql.engine.graph.network import Network, aggregate
-from clusterql.engine.jit import kernel_with
+from clusterql.engine.graph.machine import lean_kernel
+from clusterql.engine.graph.network import Network, aggregate, singletons
+from clusterql.engine.graph.spectral_product import LANES, blank_block, multiply
+from clusterql.engine.jit import kernel
 
 _DENSE_NODES = 200
-_LANES = 8
 _PRODUCTS_PER_TASK = 1 << 23
-_GROWTH = 7.0  # a filter favours the lowest mode by up to e to this power, which float32 can bear
-_HIGHEST_DEGREE = 100
-_MOST_ROUNDS = 12
+_GROWTH = 5.0  # a filter favours the lowest mode by e to this power
+_NARROWEST = 2e-3  # the least share of the spectrum that a filter passes, which bounds its degree
+_MOST_ROUNDS, _COARSE_ROUNDS = 20, 3
+_PATIENCE = 6  # rounds
 # The iteration ends once no wanted eigenvalue falls by this share in a round. A small graph can afford more.
 _TOLERANCE, _SMALL_TOLERANCE, _SMALL_ENTRIES = 1e-2, 1e-5, 100_000
-_ZERO = 1e-10
+_ZERO = 1e-13  # an eigenvalue's rounding error
 
 _blas_lock, _blas_users, _blas_limit = Lock(), [0], ExitStack()
 
 
 def block_width(count: int) -> int:
     """The vectors to iterate on. The spare ones set the wanted apart from the rest of the spectrum."""
-    return -(-(count + max(4, count // 5)) // _LANES) * _LANES
+    return -(-(count + max(4, count // 5)) // LANES) * LANES
 
 
 def lowest_modes(network: Network, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
     """Up to `count` rising eigenvalues, and their vectors as columns. Every node must have some strength."""
     with _one_blas_thread():
         values, vectors = _solve(network, count, random, finest=True)
-    return np.where(values < _ZERO**1.5, 0, values)[:count], vectors[:, :count]
+    return np.maximum(values[:count], 0), vectors[:, :count]
 
 
 @cache
@@ -75,18 +76,32 @@ def _solve(network: Network, count: int, random: np.random.Generator, finest: bo
     if nodes <= max(_DENSE_NODES, 4 * width):
         values, vectors = _solve_densely(network, mass)
         return values[:width], vectors[:, :width]
-    leak, groups = np.empty(nodes), np.full(nodes, -1, np.int32)
-    _measure_leaks(network, mass, leak)
-    coarse_nodes = _pair_up(network, mass, leak, 0.3 * float(np.median(leak)), groups)
-    block = random.random((nodes, width), np.float32) - np.float32(0.5)
+    coarse_network, groups = _coarsen(network, 4 * width)
+    block = blank_block(nodes, width)
+    random.random(dtype=np.float32, out=block)
+    block -= np.float32(0.5)
     block *= (1 / np.sqrt(mass * nodes)).astype(np.float32)[:, None]
-    if coarse_nodes < 0.8 * nodes:
-        _, coarse = _solve(aggregate(network, groups), count, random, finest=False)
-        # A little noise stays, as the seed of any mode that coarsening has lost.
-        block[:, : coarse.shape[1]] *= np.float32(0.1)
-        block[:, : coarse.shape[1]] += coarse.astype(np.float32, copy=False)[groups]
+    if coarse_network is not network:
+        values, coarse = _solve(coarse_network, count, random, finest=False)
+        # Some noise stays, as the seed of any mode that coarsening has lost. Long waves can bear less of it.
+        block[:, : len(values)] *= np.float32(min(5 * math.sqrt(abs(values[-1])), 1))
+        for first, stop in runtime.blocks(nodes, 1 << 16):
+            block[first:stop, : len(values)] += coarse[groups[first:stop]]
     tolerance = _SMALL_TOLERANCE if finest and network.entries < _SMALL_ENTRIES else _TOLERANCE
-    return _iterate(network, mass, 2 * float(leak.max()), block, count, tolerance, _MOST_ROUNDS if finest else 2)
+    return _iterate(network, mass, block, count, tolerance, _MOST_ROUNDS if finest else _COARSE_ROUNDS)
+
+
+def _coarsen(network: Network, enough: int) -> tuple[Network, Labels]:
+    """A network with far fewer edges, if there is one, and the node there of each node here."""
+    groups, goal = singletons(network.nodes), network.entries // 3
+    while network.entries > goal and network.nodes > max(enough, _DENSE_NODES):
+        runtime.checkpoint("coarsening the graph")
+        mass, pairs = network.strengths.sum(axis=1), np.full(network.nodes, -1, np.int32)
+        leak = _leaks(network, mass)
+        if _pair_up(network, mass, leak, 0.3 * float(np.median(leak)), pairs) > 0.8 * network.nodes:
+            break
+        network, groups = aggregate(network, pairs), pairs[groups]
+    return network, groups
 
 
 def _solve_densely(network: Network, mass: Floats) -> tuple[Floats, Floats]:
@@ -102,17 +117,17 @@ def _solve_densely(network: Network, mass: Floats) -> tuple[Floats, Floats]:
 
 
 def _iterate(
-    network: Network, mass: Floats, highest: float, block: Floats, count: int, tolerance: float, rounds: int
+    network: Network, mass: Floats, block: Floats, count: int, tolerance: float, rounds: int
 ) -> tuple[Floats, Floats]:
-    """`highest` bounds the spectrum. `block` is overwritten."""
-    highest = max(highest, _ZERO)
+    """Filter `block`, which is overwritten, until its lowest `count` eigenvalues settle."""
+    highest = max(2 * float(_leaks(network, mass).max()), _ZERO)  # Gershgorin's bound on the spectrum
     width = block.shape[1]
     tasks = row_blocks(running_total((network.stops - network.starts + 4) * width), _PRODUCTS_PER_TASK)
     slabs = runtime.blocks(len(block), max(_PRODUCTS_PER_TASK // 32 // width, width))
-    spare = np.zeros_like(block)
+    spare = blank_block(*block.shape)
 
     def advance(source: Floats, target: Floats, slope: float, centre: float, carry: float) -> None:
-        runtime.parallel(lambda rows: _advance(network, mass, source, target, slope, centre, carry, *rows), tasks)
+        runtime.parallel(lambda rows: multiply(network, mass, source, target, slope, centre, carry, *rows), tasks)
 
     def project(slab: tuple[int, int]) -> Floats:
         rows = slice(*slab)
@@ -133,45 +148,30 @@ def _iterate(
     for _ in range(rounds):
         runtime.checkpoint("finding eigenvectors")
         # Chebyshev's polynomial stays within 1 from the block's last eigenvalue up, and grows fast below it.
-        lowest = min(max(float(values[-1]), _ZERO * highest), 0.9 * highest)
+        lowest = min(max(float(values[-1]), _NARROWEST * highest), 0.9 * highest)
         centre, radius = (highest + lowest) / 2, (highest - lowest) / 2
-        for step in range(min(math.ceil(_GROWTH / math.acosh(centre / radius)), _HIGHEST_DEGREE)):
+        for step in range(math.ceil(_GROWTH / math.acosh(centre / radius))):
             advance(block, spare, (2 if step else 1) / radius, centre, 1.0 if step else 0.0)
             block, spare = spare, block
         before, values = values, rayleigh_ritz()
-        if np.all((before - values)[:count] <= tolerance * np.maximum(values[:count], 0.1 * values[count]) + _ZERO):
+        fall = before - values - _ZERO
+        settled = np.all(fall[:count] <= tolerance * np.maximum(values[:count], 0.1 * values[count]))
+        # A spare vector that is still falling fast may be turning into a mode that the start lacked.
+        if settled and np.all((values - _PATIENCE * np.maximum(fall, 0))[count + 2 :] >= 0.9 * values[count - 1]):
             break
     return values, block
 
 
-@kernel_with(_nrt=False, fastmath={"contract"})
-def _advance(
-    network: Network, mass: Floats, source: Floats, target: Floats, slope: float, centre: float, carry: float,
-    first: int, stop: int,
-) -> None:  # fmt: skip
-    """target = slope * (L source / mass - centre * source) - carry * target.
-
-    L is applied to differences, so that float32 is enough even for very long waves.
-    """
-    width = unsigned(source.shape[1])
-    for node in range(unsigned(first), unsigned(stop)):
-        scale, shift = slope / mass[node], np.float32(slope * centre)
-        for lane in range(width):
-            target[node, lane] = -shift * source[node, lane] - np.float32(carry) * target[node, lane]
-        for entry in range(unsigned(network.starts[node]), unsigned(network.stops[node])):
-            other, weight = np.uint32(network.neighbours[entry]), np.float32(scale * network.weights[entry])
-            for lane in range(width):
-                target[node, lane] += weight * (source[node, lane] - source[other, lane])
-
-
-@lean_kernel
-def _measure_leaks(network: Network, mass: Floats, leak: Floats) -> None:
+@kernel
+def _leaks(network: Network, mass: Floats) -> Floats:
     """The share of each node's strength that goes to other nodes."""
+    leak = np.empty_like(mass)
     for node in range(len(mass)):
         total = 0.0
         for entry in range(network.starts[node], network.stops[node]):
             total += network.weights[entry]
         leak[node] = total / mass[node]
+    return leak
 
 
 @lean_kernel
