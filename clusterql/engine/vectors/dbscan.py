@@ -1,0 +1,246 @@
+"""DBSCAN (Ester, Kriegel, Sander and Xu 1996): chains of dense points, with all else as noise.
+
+No list of neighbours is ever held. Counting stops at `min_points`, and linking skips any subtree that is known to be
+in the cluster already, so dense data costs no more than sparse. A border point joins its nearest core point, which
+does not depend on the order of the points.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.vectors.core_distances import core_squares, searchable
+from clusterql.engine.vectors.equal_rows import first_equal
+from clusterql.engine.vectors.kd_tree import (
+    BRANCH,
+    CALL_WORK,
+    Scratch,
+    Tree,
+    build,
+    by_point,
+    descend,
+    filled,
+    resume,
+    root,
+    square_limit,
+    start_walk,
+    sweep,
+)
+from clusterql.engine.vectors.nearest import in_blocks, lean, step
+from clusterql.engine.vectors.tiles import WIDTH, count_lanes, first_lane, near_box, near_point
+
+_FEW_VALUES = 4  # times min_points: so few distinct points have no spacing to speak of
+_NO_CORE, _MIXED = -2, -1  # in place of a slot that is linked to all of a node's core points
+
+
+@dataclass(frozen=True)
+class DenseClusters:
+    labels: Labels
+    eps: float
+
+
+def dbscan(points: Floats, eps: float | None = None, min_points: int = 5, start: Labels | None = None) -> DenseClusters:
+    """`min_points` counts the point itself, and a point at exactly `eps` is a neighbour. `start` is not needed."""
+    tree = searchable(points, searches=2)
+    leaves = len(tree.tiles)
+    if eps is None:
+        eps = _estimate_eps(points, tree, max(min_points, 2))
+    limit = square_limit(eps, points)
+    runtime.checkpoint("core points")
+    cores = np.zeros(leaves, np.int64)
+    if min_points <= len(points):
+        sweep(_find_cores, tree, limit, min_points, cores)
+
+    runtime.checkpoint("linking")
+    parent, fellows = np.arange(leaves * WIDTH), np.zeros(leaves * WIDTH, np.int64)
+    linked = np.full(2 * tree.base, _NO_CORE)
+    state = limit, cores, parent, fellows, linked
+    levels = tree.base.bit_length() - 1
+    branch_levels = min(levels, BRANCH.bit_length() - 1)
+    # Branches share no slot and no node, so threads link each within itself before one thread links them all.
+    in_blocks(lambda first, stop: resume(_link, tree, first, stop, 0, branch_levels, *state), leaves, BRANCH)
+    if levels > branch_levels:
+        resume(_link, tree, 0, leaves, branch_levels, levels, *state)
+
+    clusters = np.full(leaves * WIDTH, -1, np.int32)
+    _number(cores, parent, clusters)
+    sweep(_attach_borders, tree, limit, cores, linked, clusters)
+    return DenseClusters(by_point(tree, clusters), eps)
+
+
+def _estimate_eps(points: Floats, tree: Tree, k: int) -> float:
+    """Tukey's fence on the distances to the k-th neighbour: a point is dense unless that distance is an outlier."""
+    lower, upper = np.quantile(np.sqrt(core_squares(tree, k)[: len(points)]), [0.25, 0.75])
+    if lower == 0:
+        # Many copies mean rounded values, and then it is the spacing of the distinct points that tells the scale.
+        distinct = points[first_equal(points) == np.arange(len(points))]
+        if _FEW_VALUES * k < len(distinct) < len(points):
+            return _estimate_eps(distinct, build(distinct), k)
+    return float(upper + 1.5 * (upper - lower))
+
+
+@lean
+def _find_cores(tree: Tree, space: Scratch, leaf: int, stop: int, limit: float, min_points: int, cores: Ints) -> int:
+    tiles, (stack, limits, squares, counts), reads = tree.tiles, space, 0
+    while leaf < stop and reads * tiles.shape[1] < CALL_WORK:
+        for lane in range(WIDTH):
+            counts[lane, 0], limits[lane] = 0, limit
+        unsure, depth = filled(tree, leaf), start_walk(tree, stack, leaf)
+        while depth and unsure:
+            depth, reads = depth - 1, reads + 1
+            node = stack[depth]
+            lanes = near_box(tiles, leaf, tree.low, tree.high, node, limits) & unsure
+            if lanes and node < tree.base:
+                depth = descend(tree, stack, depth, node, leaf, lanes)
+                continue
+            while lanes:
+                lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
+                counts[lane, 0] += count_lanes(near_point(tiles, node - tree.base, tiles, leaf, lane, limit, squares))
+                unsure &= ~((1 if counts[lane, 0] >= min_points else 0) << lane)
+        cores[leaf] = filled(tree, leaf) & ~unsure
+        leaf += 1
+    return leaf
+
+
+@lean
+def _link(
+    tree: Tree,
+    space: Scratch,
+    leaf: int,
+    stop: int,
+    lowest: int,
+    highest: int,
+    limit: float,
+    cores: Ints,
+    parent: Ints,
+    fellows: Ints,
+    linked: Ints,
+) -> int:
+    """Link each leaf's core points to those in the subtrees on its left, for a range of the tree's levels.
+
+    `fellows` holds for each slot the lanes that it is linked to inside its own leaf.
+    """
+    tiles, (stack, limits, squares, _), reads = tree.tiles, space, 0
+    for lane in range(WIDTH):
+        limits[lane] = limit
+    while leaf < stop and reads * tiles.shape[1] < CALL_WORK:
+        own, depth = tree.base + leaf, 0
+        if lowest == 0:
+            linked[own] = _link_inside(tiles, leaf, limit, cores[leaf], parent, fellows, squares)
+        for level in range(highest - 1, lowest - 1, -1):
+            if own >> level & 1 and cores[leaf]:
+                stack[depth], depth = (own >> level) - 1, depth + 1
+        while depth:
+            depth, reads = depth - 1, reads + 1
+            node = stack[depth]
+            if linked[node] == _NO_CORE:
+                continue
+            lanes = near_box(tiles, leaf, tree.low, tree.high, node, limits) & cores[leaf]
+            if lanes and linked[node] >= 0:
+                lanes = _apart(parent, fellows, leaf, lanes, linked[node])
+            if lanes and node < tree.base:
+                depth = descend(tree, stack, depth, node, leaf, lanes)
+                continue
+            other = node - tree.base
+            while lanes:
+                lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
+                found = near_point(tiles, other, tiles, leaf, lane, limit, squares) & cores[other]
+                if found and linked[node] >= 0:
+                    lanes &= ~fellows[leaf * WIDTH + lane]
+                while found:
+                    slot = other * WIDTH + first_lane(found)
+                    found &= ~fellows[slot]
+                    first, second = root(parent, slot), root(parent, leaf * WIDTH + lane)
+                    parent[max(first, second)] = min(first, second)
+        _summarize(parent, fellows, linked, own, leaf, cores[leaf], highest, leaf == len(tiles) - 1)
+        leaf += 1
+    return leaf
+
+
+@step
+def _link_inside(tiles: Floats, leaf: int, limit: float, cores: int, parent: Ints, fellows: Ints, out: Floats) -> int:
+    summary, left = _NO_CORE, cores
+    while left:
+        head = leaf * WIDTH + first_lane(left)
+        group = waiting = left & -left
+        left ^= group
+        while waiting and left:
+            found = near_point(tiles, leaf, tiles, leaf, first_lane(waiting), limit, out) & left
+            group, left, waiting = group | found, left ^ found, waiting & (waiting - 1) | found
+        members = group
+        while members:
+            slot, members = leaf * WIDTH + first_lane(members), members & (members - 1)
+            parent[slot], fellows[slot] = head, group
+        summary = head if summary == _NO_CORE else _MIXED
+    return summary
+
+
+@step
+def _apart(parent: Ints, fellows: Ints, leaf: int, lanes: int, other: int) -> int:
+    """Those of the lanes that are not yet linked to the slot `other`."""
+    goal, left = root(parent, other), lanes
+    while left:
+        slot = leaf * WIDTH + first_lane(left)
+        others = ~fellows[slot]
+        left &= others
+        if root(parent, slot) == goal:
+            lanes &= others
+    return lanes
+
+
+@step
+def _summarize(
+    parent: Ints, fellows: Ints, linked: Ints, node: int, leaf: int, cores: int, levels: int, last: bool
+) -> None:
+    """Bring `linked` up to date for a leaf, and for the nodes that end with it."""
+    if linked[node] == _MIXED:
+        head = leaf * WIDTH + first_lane(cores)
+        linked[node] = _MIXED if _apart(parent, fellows, leaf, cores, head) else head
+    while levels and (node & 1 or last):
+        node, levels = node >> 1, levels - 1
+        left, right = linked[2 * node], linked[2 * node + 1]
+        if left == _NO_CORE or right == _NO_CORE:
+            linked[node] = max(left, right)
+        else:
+            linked[node] = left if min(left, right) >= 0 and root(parent, left) == root(parent, right) else _MIXED
+
+
+@lean
+def _number(cores: Ints, parent: Ints, clusters: Labels) -> None:
+    count = 0
+    for slot in range(len(parent)):
+        if cores[slot // WIDTH] >> slot % WIDTH & 1:
+            clusters[slot] = count if parent[slot] == slot else clusters[parent[slot]]  # a parent comes first
+            count += parent[slot] == slot
+
+
+@lean
+def _attach_borders(
+    tree: Tree, space: Scratch, leaf: int, stop: int, limit: float, cores: Ints, linked: Ints, clusters: Labels
+) -> int:
+    tiles, (stack, limits, squares, _), reads = tree.tiles, space, 0
+    while leaf < stop and reads * tiles.shape[1] < CALL_WORK:
+        for lane in range(WIDTH):
+            limits[lane] = limit
+        sparse, depth = filled(tree, leaf) & ~cores[leaf], start_walk(tree, stack, leaf)
+        while depth and sparse:
+            depth, reads = depth - 1, reads + 1
+            node = stack[depth]
+            if linked[node] == _NO_CORE:
+                continue
+            lanes = near_box(tiles, leaf, tree.low, tree.high, node, limits) & sparse
+            if lanes and node < tree.base:
+                depth = descend(tree, stack, depth, node, leaf, lanes)
+                continue
+            other = node - tree.base
+            while lanes:
+                lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
+                found = near_point(tiles, other, tiles, leaf, lane, limits[lane], squares) & cores[other]
+                while found:
+                    core, found = first_lane(found), found & (found - 1)
+                    if squares[core] < limits[lane]:
+                        limits[lane], clusters[leaf * WIDTH + lane] = squares[core], clusters[other * WIDTH + core]
+        leaf += 1
+    return leaf

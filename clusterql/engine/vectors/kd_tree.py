@@ -1,0 +1,241 @@
+"""A k-d tree (Bentley 1975) that is searched by a whole tile of nearby points at once.
+
+Each leaf is a tile, so one instruction tests all the queries against a box, or one query against a leaf. Where boxes
+prune nothing, as in hundreds of dimensions, a search becomes a blocked comparison of all pairs.
+
+Node 1 is the root, and node i has the children 2i and 2i + 1. A slot is a position in the tree: leaf * WIDTH + lane.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.vectors.nearest import as_points, in_blocks, lean, step
+from clusterql.engine.vectors.tiles import WIDTH, first_lane
+from clusterql.errors import InputError
+
+CALL_WORK = 4_000_000  # tile rows that a kernel reads before it returns: some tens of milliseconds
+BRANCH = 512  # leaves of a subtree that one thread takes
+_LARGEST = 1e140  # squares of larger values, times a cluster's size, overflow
+_AXIS_SAMPLE = 24
+
+
+class Tree(NamedTuple):
+    tiles: Floats  # (leaves, columns, WIDTH)
+    low: Floats  # (nodes, columns); an empty node has low above high
+    high: Floats
+    axis: Ints  # the column that each inner node splits
+    order: Ints  # the point in each slot
+    base: int  # the node of leaf 0, a power of two
+
+
+class Scratch(NamedTuple):
+    stack: Ints
+    limits: Floats  # for each lane of the query
+    squares: Floats  # for each lane of the leaf
+    notes: Floats  # (WIDTH, any): whatever else a search keeps for each lane of the query
+
+
+def scratch(notes: int) -> Scratch:
+    return Scratch(np.empty(128, np.int64), np.empty(WIDTH), np.empty(WIDTH), np.empty((WIDTH, notes)))
+
+
+def build(points: Floats) -> Tree:
+    points = as_points(np.asarray(points, np.float64))
+    count, columns = points.shape
+    leaves = -(-count // WIDTH)
+    base = 1 << (leaves - 1).bit_length()
+    low, high = np.full((2 * base, columns), np.inf), np.full((2 * base, columns), -np.inf)
+    tree = Tree(_aligned(leaves, columns), low, high, np.zeros(base, np.int64), np.arange(count), base)
+    keys = np.empty(count)
+
+    def grow(node: int) -> None:
+        span = base >> node.bit_length() - 1
+        _split(points, tree, keys, node, span, span if span > BRANCH else 2)
+        if span <= BRANCH:
+            _fill(points, tree, node * span - base, min((node + 1) * span - base, leaves))
+            _enclose(tree, node, span)
+
+    span = base
+    while True:
+        first = base // span
+        runtime.parallel(grow, range(first, first - (-leaves // span)))
+        if span <= BRANCH:
+            break
+        span //= 2
+    _enclose(tree, 1, base // span)
+    if max(-low[1].min(), high[1].max()) > _LARGEST:
+        raise InputError(f"values beyond {_LARGEST:g} are too large to measure distances. Use scale := true")
+    return tree
+
+
+def _aligned(leaves: int, columns: int) -> Floats:
+    """Tiles that start on a cache line."""
+    size = leaves * columns * WIDTH
+    memory = np.empty(size + 8)
+    skip = -memory.ctypes.data % 64 // 8
+    return memory[skip : skip + size].reshape(leaves, columns, WIDTH)
+
+
+def by_point(tree: Tree, values: Any) -> Any:
+    """From the order of the slots to that of the points."""
+    result = np.empty(len(tree.order), values.dtype)
+    result[tree.order] = values[: len(result)]
+    return result
+
+
+def square_limit(distance: float, points: Floats) -> float:
+    """What a squared distance must stay below to count as `distance` or less.
+
+    Centring rounds the points, and must not part those that were exactly that far apart, as on a grid.
+    """
+    distance = min(distance, 1e150) * (1 + (1e-6 if points.dtype == np.float32 else 1e-9))
+    return max(distance * distance, 5e-324)
+
+
+def resume(search: Callable[..., int], tree: Tree, start: int, stop: int, *arguments: Any, notes: int = 1) -> None:
+    """Run a kernel that takes leaves from `start` until it has done `CALL_WORK`, and returns the next leaf."""
+    space = scratch(notes)
+    while (start := search(tree, space, start, stop, *arguments)) < stop:
+        runtime.checkpoint()
+
+
+def block_size(tree: Tree) -> int:
+    """Leaves whose searches pay for a thread. A search costs more in more dimensions and in a larger tree."""
+    leaves, columns, _ = tree.tiles.shape
+    return max(4, 4 * BRANCH // max(columns, 2) ** 2, 8192 // (columns * leaves))
+
+
+def sweep(search: Callable[..., int], tree: Tree, *arguments: Any, notes: int = 1) -> None:
+    """`resume` over all leaves, on all threads."""
+    in_blocks(
+        lambda start, stop: resume(search, tree, start, stop, *arguments, notes=notes),
+        len(tree.tiles),
+        block_size(tree),
+    )
+
+
+@step
+def filled(tree: Tree, leaf: int) -> int:
+    """The lanes of a leaf that hold a point."""
+    count = len(tree.order) - leaf * WIDTH
+    return (1 << (count if count < WIDTH else WIDTH)) - 1
+
+
+@step
+def start_walk(tree: Tree, stack: Ints, leaf: int) -> int:
+    """Stack subtrees that cover the tree, so that the leaf comes off first and its relatives next. Gives the depth."""
+    node, depth = tree.base + leaf, first_lane(tree.base)
+    for level in range(depth):
+        stack[depth - 1 - level] = (node >> level) ^ 1
+    stack[depth] = node
+    return depth + 1
+
+
+@step
+def descend(tree: Tree, stack: Ints, depth: int, node: int, leaf: int, lanes: int) -> int:
+    """Stack a node's children, with the one nearer to the asking lanes on top."""
+    axis = tree.axis[node]
+    right = 1 if tree.tiles[leaf, axis, first_lane(lanes)] > tree.high[2 * node, axis] else 0
+    stack[depth], stack[depth + 1] = 2 * node + 1 - right, 2 * node + right
+    return depth + 2
+
+
+@step
+def root(parent: Ints, item: int) -> int:
+    """Find in a union-find forest, halving the path."""
+    while parent[item] != item:
+        parent[item] = parent[parent[item]]
+        item = parent[item]
+    return item
+
+
+@lean
+def _split(points: Floats, tree: Tree, keys: Floats, top: int, span: int, least_span: int) -> None:
+    """Split the nodes from `top`, which spans `span` leaves, down to those that span `least_span`."""
+    order, nodes = tree.order, 1
+    while span >= least_span:
+        for node in range(top * nodes, (top + 1) * nodes):
+            start = (node * span - tree.base) * WIDTH
+            middle, stop = start + span * WIDTH // 2, min(start + span * WIDTH, len(order))
+            if middle < stop:
+                axis = tree.axis[node] = _widest(points, order, start, stop)
+                for slot in range(start, stop):
+                    keys[np.uint64(slot)] = points[np.uint64(order[np.uint64(slot)]), np.uint64(axis)]
+                _select(keys, order, start, middle, stop)
+        span, nodes = span // 2, nodes * 2
+
+
+@step
+def _widest(points: Floats, order: Ints, start: int, stop: int) -> int:
+    stride = (stop - start) // _AXIS_SAMPLE
+    widest, most = 0, -1.0
+    for column in range(points.shape[1]):
+        origin, total, square = points[order[stop - 1], column], 0.0, 0.0
+        for draw in range(_AXIS_SAMPLE):
+            value = points[order[start + draw * stride], column] - origin
+            total += value
+            square += value * value
+        spread = square - total * total / (_AXIS_SAMPLE + 1)
+        if spread > most:
+            widest, most = column, spread
+    return widest
+
+
+@step
+def _select(keys: Floats, order: Ints, start: int, middle: int, stop: int) -> None:
+    """Quickselect: no key before `middle` is above one from there on."""
+    draw = start
+    while start < middle < stop:
+        draw = (draw * 1103515245 + 12345) & 0x7FFFFFFF
+        count = stop - start
+        a, b, c = keys[start + draw % count], keys[(start + stop) // 2], keys[start + (draw >> 9) % count]
+        pivot = max(min(a, b), min(max(a, b), c))
+        cut = _partition(keys, order, start, stop, pivot)
+        if cut == start:
+            cut = _partition(keys, order, start, stop, np.nextafter(pivot, np.inf))
+            if cut >= middle or cut == start:
+                return
+        if cut <= middle:
+            start = cut
+        else:
+            stop = cut
+
+
+@step
+def _partition(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -> int:
+    """Without a branch, since none could be predicted."""
+    cut = np.uint64(start)
+    for slot in range(np.uint64(start), np.uint64(stop)):
+        key, point = keys[slot], order[slot]
+        keys[slot], order[slot] = keys[cut], order[cut]
+        keys[cut], order[cut] = key, point
+        cut += np.uint64(key < pivot)
+    return int(np.int64(cut))
+
+
+@lean
+def _fill(points: Floats, tree: Tree, start: int, stop: int) -> None:
+    for leaf in range(start, stop):
+        count = min(WIDTH, len(tree.order) - leaf * WIDTH)
+        for column in range(points.shape[1]):
+            low, high = np.inf, -np.inf
+            for lane in range(WIDTH):
+                value = points[tree.order[leaf * WIDTH + lane], column] if lane < count else np.nan
+                tree.tiles[leaf, column, lane] = value
+                low, high = value if value < low else low, value if value > high else high
+            tree.low[tree.base + leaf, column], tree.high[tree.base + leaf, column] = low, high
+
+
+@lean
+def _enclose(tree: Tree, top: int, nodes: int) -> None:
+    """Set the boxes from `top` down, given those of its `nodes` descendants on one level."""
+    while nodes > 1:
+        nodes //= 2
+        for node in range(top * nodes, (top + 1) * nodes):
+            for column in range(tree.low.shape[1]):
+                tree.low[node, column] = min(tree.low[2 * node, column], tree.low[2 * node + 1, column])
+                tree.high[node, column] = max(tree.high[2 * node, column], tree.high[2 * node + 1, column])
