@@ -20,7 +20,6 @@ _PAIRS, _PAIRS_PER_ITEM = 20_000, 8  # in all: whichever is fewer
 _FEWEST_PAIRS = 20
 _TURNOVER = 0.1  # of keys, from which on the clusters' shares are compared too
 _BLENDED = 0.15
-_STRIKING = 0.07  # the least distance at which one odd version may be drift
 _MOST_UNREST = 0.2
 _STRAYS = 4  # over the number of items: the distance that two misplaced items make
 _MARK = 128  # numbers in a line of descent's random mark
@@ -52,11 +51,11 @@ class ByMembers:
         np.fill_diagonal(distances, 0)
         if len(distances) <= 3:
             return Trail.of(distances, np.zeros_like(distances), _LEAST_WHILE_SHORT)
-        quirks = self._quirks(distances)
+        strays = _STRAYS / float(np.median([snapshot.sizes.sum() for snapshot in self._snapshots]))
+        quirks = self._quirks(distances, _LEAST + strays)
         distances -= quirks[:, None] + quirks
         np.fill_diagonal(distances, 0)
         unrest = float(np.quantile(quirks, 0.9) - quirks.min())
-        strays = _STRAYS / float(np.median([snapshot.sizes.sum() for snapshot in self._snapshots]))
         noise = np.diag(quirks + quirks.mean()) / 2 / SIGNIFICANT
         return Trail.of(distances, noise, _LEAST + min(unrest + strays, _MOST_UNREST))
 
@@ -76,14 +75,14 @@ class ByMembers:
         wobble = min([*steps, _blend(self._snapshots[before.stop], old), _blend(self._snapshots[after.start - 1], new)])
         return bool(blended - wobble <= _BLENDED * max(_blend(old, new), _blend(new, old), _LEAST))
 
-    def _quirks(self, distances: Floats) -> Floats:
+    def _quirks(self, distances: Floats, least: float) -> Floats:
         """The distance that each version has from both its neighbours: stray labels, or a chance split or merge."""
         steps, leaps = np.diagonal(distances, 1), np.diagonal(distances, 2)
         quirks = np.maximum(steps[:-1] + steps[1:] - leaps, 0) / 2
         usual = np.quantile(quirks, 0.25, method="lower")
         common = np.quantile(quirks, 0.75 if len(quirks) > 8 else 0.5, method="lower")
-        for version in np.flatnonzero(quirks > 2 * common + _STRIKING).tolist():
-            if self._reshuffled(version, quirks[version], usual):
+        for version in np.flatnonzero(quirks > 2 * common + least).tolist():
+            if all(self._reshuffled(step, quirks[version], usual) for step in (version, version + 1)):
                 quirks[version] = usual
         # The first and the last version have one neighbour, and may be as odd as any other was.
         ends = np.array([steps[0] + leaps[0] - steps[1], steps[-1] + leaps[-1] - steps[-2]]) / 2
@@ -106,6 +105,7 @@ class ByMembers:
 
         generator = np.random.default_rng(0)
         old, marks, totals = Snapshot.empty(), np.empty((0, _MARK), np.float32), []
+        founded = np.empty(0)  # by cluster: the share of its descent that began after the first version
         for new in self._snapshots:
             runtime.checkpoint("following clusters")
             here, there = new.in_common(old)
@@ -116,8 +116,13 @@ class ByMembers:
             shared = np.where(shared >= largest[heirs] / 10, shared, 0)
             inherited = np.bincount(heirs, shared, len(new))
             weights = (shared / inherited[heirs]).astype(np.float32)
-            marks = csr_array((weights, (heirs, donors)), (len(new), len(old))) @ marks
-            founders = inherited < new.sizes / 5
+            descent = csr_array((weights, (heirs, donors)), (len(new), len(old)))
+            marks, founded = descent @ marks, descent @ founded
+            # The first few newcomers are often put in an old cluster, and only later stand apart.
+            late = 1 - np.bincount(new.in_common(self._snapshots[0])[0] + 1, minlength=len(new) + 1)[1:] / new.sizes
+            apart = (late > np.average(late, weights=new.sizes) + 0.45) & (founded < 0.5)
+            founders = (inherited < new.sizes / 5) | apart
+            founded[founders] = len(old) > 0
             marks[founders] = generator.standard_normal((founders.sum(), _MARK), np.float32)
             totals.append(new.sizes @ marks / new.sizes.sum())
             old = new
