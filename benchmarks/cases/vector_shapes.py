@@ -17,7 +17,7 @@ def peer(cluster, *settings):
 
 
 def found(con):
-    clusters, noise = con.sql("SELECT max(cluster) + 1, count_if(cluster < 0) FROM result").fetchone()
+    clusters, noise = con.sql("SELECT max(cluster) + 1, count_if(cluster < 0) FROM result").fetchall()[0]
     return f"{clusters:,} clusters, {noise:,} noise"
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.vectors.kd_tree import root
 from clusterql.engine.vectors.nearest import lean
@@ -30,9 +31,11 @@ class Merges(NamedTuple):
     @classmethod
     def of(cls, edges: Edges) -> "Merges":
         """Edges of equal height keep their order."""
+        runtime.checkpoint()
         order = np.argsort(edges.height, kind="stable")
         nodes = 2 * len(order) + 1
         merges = cls(edges.a[order], edges.b[order], edges.height[order], np.ones(nodes, np.int64))
+        runtime.checkpoint()
         _name_nodes(merges, np.arange(nodes))
         return merges
 
