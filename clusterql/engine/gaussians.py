@@ -19,6 +19,7 @@ PRIOR_SCATTER = 1e-2
 LEAST_VARIANCE = 1e-6
 LARGEST_VALUE = 1e100  # sums of squares stay finite
 SPREAD_SAMPLE = 4096
+WIDE = 48  # channels from which matrix products outrun the kernels on full covariances
 TILE = 256  # points whose deviations stay in the first-level cache
 
 vectorized = kernel_with(fastmath={"reassoc", "contract"})
@@ -69,6 +70,11 @@ class Densities:
     def log(self, columns: Floats, start: int, stop: int) -> Floats:
         """The log density of points start..stop under each component, shaped (components, points)."""
         result = np.empty((len(self.means), stop - start))
+        if self.whiteners.shape[2] >= WIDE:
+            for logs, mean, whitener in zip(result, self.means, self.whiteners, strict=True):
+                whitened = whitener @ (columns[:, start:stop] - mean[:, None])
+                np.einsum("cp,cp->p", whitened, whitened, out=logs)
+            return self.log_peaks[:, None] - 0.5 * result
         scratch = np.empty((len(columns) + 1, TILE))
         _log_densities(columns, start, self.means, self.whiteners, self.log_peaks, scratch, result)
         return result
@@ -89,7 +95,14 @@ class Moments:
         components, channels = origins.shape
         sums = np.zeros((components, channels))
         products = np.zeros((components, channels, channels if full else 1))
-        _add_moments(columns, start, weights, origins, np.empty((channels + 1, TILE)), sums, products)
+        if products.shape[2] >= WIDE:
+            for component, shares in enumerate(weights):
+                held = np.flatnonzero(shares)  # in many dimensions, most points have no share in most components
+                deviations = columns[:, start + held] - origins[component][:, None]
+                weighted = deviations * shares[held]
+                sums[component], products[component] = weighted.sum(axis=1), np.tril(weighted @ deviations.T)
+        else:
+            _add_moments(columns, start, weights, origins, np.empty((channels + 1, TILE)), sums, products)
         return cls(origins, weights.sum(axis=1), sums, products if full else products[:, :, 0])
 
     def __getitem__(self, components: Ints | slice) -> "Moments":

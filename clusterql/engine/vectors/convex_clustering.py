@@ -4,9 +4,9 @@ A Gaussian of width sigma stands on every point, and only the mixing weights are
 weights are zero at its optimum. Newton steps on the few that are not (Wang 2007, "On fast computation of the
 non-parametric maximum likelihood estimate of a mixing distribution") reach it in tens of rounds, not EM's thousands.
 
-Where no point lies at the very middle of a cluster, the optimum shares the weight among neighbours around it. So an
-exemplar within 2 sigma of a heavier one, where the two make a single peak, hands its weight to that one. A large input
-fits the weights of a sample of candidates on a sample of rows.
+No point lies at the very middle of a cluster, least of all in many dimensions, so the optimum shares its weight among
+several around it. Exemplars whose members have nearly the same mean therefore pool their weights, and each cluster's
+medoid stands for it. A large input fits the weights of a sample of candidates on a sample of rows.
 """
 
 from typing import Any
@@ -16,12 +16,21 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.gaussians import LARGEST_VALUE, Densities, as_columns
+from clusterql.engine.labels import dense
 from clusterql.engine.vectors import kmedoids
 from clusterql.engine.vectors.centroids import checked_labels, varying_columns
-from clusterql.engine.vectors.gmm_model import CONSTANT_VARIANCE, Mixture, fitted, log_likelihood, predict
+from clusterql.engine.vectors.gmm_model import (
+    CONSTANT_VARIANCE,
+    Mixture,
+    fitted,
+    log_likelihood,
+    most_probable,
+    predict,
+)
 from clusterql.engine.vectors.memberships import SoftFit, block_rows
 from clusterql.engine.vectors.nearest import as_points, in_blocks
 from clusterql.engine.vectors.seeding import plus_plus, sample
+from clusterql.engine.vectors.tally import Tally
 from clusterql.engine.vectors.xmeans import xmeans
 from clusterql.errors import InputError
 
@@ -31,6 +40,7 @@ MAX_CANDIDATES = 1000
 SAMPLE_ROWS = 6000
 _SMALLEST_DENSITY = -100.0  # the log of a candidate's density at a point, against the nearest candidate's
 _EM_ROUNDS = 3
+_POOLING_REACH = 1.8  # in sigmas; just under the 2 at which two Gaussians make two peaks
 
 
 def convex_clustering(
@@ -60,8 +70,13 @@ def convex_clustering(
         candidates = plus_plus(rows, MAX_CANDIDATES, random, trials=1)
     centres = rows[candidates].astype(np.float64)
     weights, trace = fit_weights(rows, centres, sigma, max_iterations, tolerance)
-    exemplars, weights = _gather(centres, weights, 2 * sigma)
-    return fitted(_mixture(points, whole_rows[candidates[exemplars]], weights, sigma), points, trace)
+    support = np.flatnonzero(weights)
+    owners = _owners(_mixture(rows, centres[support], weights[support], sigma), rows, sigma)
+    labels = owners[most_probable(_mixture(points, whole_rows[candidates[support]], weights[support], sigma), points)]
+    used, labels = dense(labels)
+    exemplars = kmedoids.from_labels(points, labels).centroids
+    pooled = np.bincount(owners, weights[support]).astype(np.float64)
+    return fitted(_mixture(points, exemplars, pooled[used], sigma), points, trace)
 
 
 def from_labels(points: Floats, labels: Labels, *, sigma: float | None = None, **settings: Any) -> Mixture:
@@ -94,7 +109,7 @@ def fit_weights(points: Floats, centres: Floats, sigma: float, rounds: int, tole
         if slopes.max() <= 1 + tolerance or len(trace) > rounds:
             break
         steep = np.flatnonzero((slopes > 1) & (weights == 0))
-        active = np.union1d(support, steep[_gather(centres[steep], slopes[steep], sigma / 2)[0]])
+        active = np.union1d(support, steep[_leaders(centres[steep], slopes[steep], sigma / 2)])
         if (better := _newton(kernel[active], weights[active], density)) is None:
             break
         weights[active] = better
@@ -146,15 +161,20 @@ def _newton(kernel: Floats, weights: Floats, density: Floats) -> Floats | None:
     return None
 
 
-def _gather(centres: Floats, weights: Floats, reach: float) -> tuple[Ints, Floats]:
-    """From the heaviest centre down, each takes the weight of those within reach. The takers, and their weights."""
-    left, takers, totals = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)], [], []
+def _owners(model: Mixture, points: Floats, sigma: float) -> Ints:
+    """For each exemplar, the one that takes its weight."""
+    tally = Tally(points, most_probable(model, points), model.centroids)
+    return _leaders(tally.means, model.weights, _POOLING_REACH * sigma)
+
+
+def _leaders(places: Floats, weights: Floats, reach: float) -> Ints:
+    """From the heaviest place down, each leads those within reach that have no leader yet."""
+    left, leaders = np.argsort(-weights, kind="stable"), np.empty(len(weights), np.int64)
     while len(left):
-        near = ((centres[left] - centres[left[0]]) ** 2).sum(axis=1) <= reach**2
-        takers.append(left[0])
-        totals.append(weights[left[near]].sum())
+        near = ((places[left] - places[left[0]]) ** 2).sum(axis=1) <= reach**2
+        leaders[left[near]] = left[0]
         left = left[~near]
-    return np.array(takers, np.int64), np.array(totals)
+    return leaders
 
 
 def _width(points: Floats, distance: Floats) -> float:
@@ -163,7 +183,7 @@ def _width(points: Floats, distance: Floats) -> float:
     In few dimensions it must exceed their standard deviation, or they break up. In many it must stay a good share of
     their radius, or each point explains itself best. For clusters of equal points any width well under the gaps serves.
     """
-    share = np.clip(2.4 / np.sqrt(varying_columns(points).sum()), 0.6, 1.3)
+    share = np.clip(2 / np.sqrt(varying_columns(points).sum()), 0.7, 1.3)
     spread = np.sqrt((points - points[0]).var(axis=0, dtype=np.float64).sum())
     return max(float(share * np.sqrt(np.mean(distance**2)) or 1e-3 * spread or 1.0), 1 / LARGEST_VALUE)
 

@@ -25,8 +25,8 @@ from clusterql.errors import InputError
 
 __all__ = ["Mixture", "dp_gmm", "free_parameters", "from_labels", "log_likelihood", "predict"]
 
-# The prior, in units of each column's spread: a component is expected to have PRIOR_VARIANCE, and may lie anywhere.
-PRIOR_VARIANCE = 0.2
+# The prior, in units of each column's spread: a component may lie anywhere, and its expected precision is 1 over this.
+PRIOR_VARIANCE = 0.025
 PRIOR_POINTS = 0.05  # the weight of the prior mean
 _SAMPLE_ROWS = 8192
 _MARGIN = 5e-4  # per point
@@ -42,6 +42,14 @@ class Variational(Trainer):
     @property
     def _order(self) -> int:
         return len(self.columns) if self.full else 1
+
+    @property
+    def _prior_freedom(self) -> float:
+        return self._order + 2.0
+
+    @property
+    def _prior_scatter(self) -> float:
+        return self._prior_freedom * PRIOR_VARIANCE
 
     def maximize(self, moments: Moments) -> Components:
         from scipy.special import digamma
@@ -73,6 +81,10 @@ class Variational(Trainer):
         sticks = betaln(*self._sticks(moments.counts)[1:]) + np.log(self.concentration)
         return float(self._evidence(moments).sum() + sticks.sum() + parts)
 
+    def reported(self, components: Components, moments: Moments) -> Components:
+        """A plain mixture, whose weights are the components' shares of the points."""
+        return components._replace(log_weights=np.log(np.maximum(moments.counts, 1e-10)))
+
     def _sticks(self, counts: Floats) -> tuple[Any, Floats, Floats]:
         """The components from the largest down, and the two parameters of each one's beta posterior."""
         order = np.argsort(-counts, kind="stable")
@@ -89,19 +101,19 @@ class Variational(Trainer):
         pulls = means * (counts / (counts + PRIOR_POINTS))[:, None]
         if self.full:
             prior = PRIOR_POINTS * pulls[:, :, None] * means[:, None, :]
-            np.einsum("kii->ki", prior)[:] = PRIOR_POINTS * pulls * means * (1 + 1e-12) + PRIOR_VARIANCE
+            np.einsum("kii->ki", prior)[:] = PRIOR_POINTS * pulls * means * (1 + 1e-12) + self._prior_scatter
         else:
-            prior = PRIOR_POINTS * pulls * means + PRIOR_VARIANCE
-        return pulls, (covariances.T * counts).T + prior, counts + self._order + 2
+            prior = PRIOR_POINTS * pulls * means + self._prior_scatter
+        return pulls, (covariances.T * counts).T + prior, counts + self._prior_freedom
 
     def _evidence(self, moments: Moments) -> Floats:
         """The log marginal likelihood of each component's points."""
         from scipy.special import gammaln
 
-        channels, counts, prior_freedom = len(self.columns), moments.counts, np.array([self._order + 2.0])
+        channels, counts, prior_freedom = len(self.columns), moments.counts, np.array([self._prior_freedom])
         _, scatters, freedom = self._posterior(moments)
         gammas = (gammaln(self._halves(freedom)) - gammaln(self._halves(prior_freedom))).mean(axis=1)
-        each = prior_freedom * np.log(PRIOR_VARIANCE) - np.log1p(counts / PRIOR_POINTS) - counts * np.log(np.pi)
+        each = prior_freedom * np.log(self._prior_scatter) - np.log1p(counts / PRIOR_POINTS) - counts * np.log(np.pi)
         return channels * (gammas + each / 2) - freedom / 2 * log_determinants(scatters)
 
 
@@ -124,7 +136,7 @@ def dp_gmm(
     proposals = partial(_proposals, k_max)
     if start is None:
         best = climb(scout, scout.run(scout.start(np.zeros(len(scout), np.int32))), proposals, _MARGIN)
-        if len(best.counts) < min(_LEAP, k_max):
+        if len(best.components.means) < min(_LEAP, k_max):
             # Halving many evenly spread clusters gains nothing, so come down from a finer partition too.
             leap = kmeans(scout.columns.T, min(k_max, max(_LEAP, len(scout) // 100)), seed=seed, restarts=1).labels
             if (rival := _merged(scout, leap)) is not None:
@@ -134,7 +146,7 @@ def dp_gmm(
     else:
         labels = at_most(k_max, trainer, checked_labels(start, len(points)))
     run = improve(trainer, scout, rows, labels, proposals, _MARGIN)
-    return fitted(frame.mixture(run.components, run.counts), points, frame.trace(run))
+    return fitted(frame.mixture(run.components), points, frame.trace(run))
 
 
 def from_labels(points: Floats, labels: Labels, *, covariance: str = "full", **settings: Any) -> Mixture:
@@ -143,7 +155,7 @@ def from_labels(points: Floats, labels: Labels, *, covariance: str = "full", **s
     frame, columns = Frame.of(points, covariance, int(labels.max()) + 1)
     trainer = _trainer(columns, covariance, 1.0, 0, 0.0)
     moments = trainer.moments(labels)
-    return frame.mixture(trainer.maximize(moments), moments.counts)
+    return frame.mixture(trainer.reported(trainer.maximize(moments), moments))
 
 
 def _trainer(columns: Floats, covariance: str, concentration: float, rounds: int, tolerance: float) -> Variational:

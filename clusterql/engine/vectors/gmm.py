@@ -26,6 +26,7 @@ __all__ = ["Mixture", "free_parameters", "from_labels", "gmm", "log_likelihood",
 
 _SAMPLE_ROWS = 4096
 _STARTS = 5
+_START_WORK = 1_000_000_000  # a round's multiply-adds, summed over the default starts
 _MARGIN = 2e-3  # log-likelihood per point that a move, or another start, must gain
 _SCOUT_TOLERANCE = 1e-3
 
@@ -58,7 +59,7 @@ def gmm(
     else:
         labels = at_most(k, trainer, checked_labels(start, len(points)))
     run = improve(trainer, scout, rows, labels, proposals, _MARGIN)
-    return fitted(frame.mixture(run.components, np.exp(run.components.log_weights)), points, frame.trace(run))
+    return fitted(frame.mixture(run.components), points, frame.trace(run))
 
 
 def from_labels(points: Floats, labels: Labels, *, covariance: str = "full", **settings: Any) -> Mixture:
@@ -66,8 +67,7 @@ def from_labels(points: Floats, labels: Labels, *, covariance: str = "full", **s
     labels = checked_labels(labels, len(points))
     frame, columns = Frame.of(points, covariance, int(labels.max()) + 1)
     trainer = Trainer(columns, covariance, 0, 0.0)
-    moments = trainer.moments(labels)
-    return frame.mixture(trainer.maximize(moments), moments.counts)
+    return frame.mixture(trainer.maximize(trainer.moments(labels)))
 
 
 def free_parameters(model: Mixture, *, covariance: str = "full", **settings: Any) -> int:
@@ -81,7 +81,7 @@ def _best_start(scout: Trainer, frame: Frame, k: int, seed: int, restarts: int |
     scaled, random = np.ascontiguousarray(scout.columns.T), np.random.default_rng(seed % 2**64)
     units = frame.scale / frame.scale.max() if len(frame.scale) else 1.0
     best = scout.run(scout.start(kmeans(scaled * units, k, seed=seed, restarts=1).labels))
-    for _ in range((restarts or _STARTS) - 1):
+    for _ in range((restarts or min(_STARTS, _START_WORK // scout.work(k))) - 1):
         run = scout.run(scout.start(nearest(scaled, scaled[plus_plus(scaled, k, random)])[0]))
         gain = (run.objective - best.objective) / len(scout)
         if gain > _MARGIN:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.gaussians import Densities, as_columns
 from clusterql.engine.vectors.memberships import Soft, SoftFit, among_winners, assign, block_rows, sorted_order
 from clusterql.engine.vectors.nearest import in_blocks
@@ -35,8 +35,12 @@ class Mixture:
 
 def predict(model: Mixture, points: Floats) -> Soft:
     """Each point's posterior probabilities."""
-    order, densities, size = _prepared(model, points)
-    return assign(lambda start, stop: posterior(_logs(densities, points[start:stop]))[0], len(points), order, size)
+    return _assign(model, points, keep=True)
+
+
+def most_probable(model: Mixture, points: Floats) -> Labels:
+    """The labels of `predict`, without the memory for memberships."""
+    return _assign(model, points, keep=False).labels
 
 
 def log_likelihood(model: Mixture, points: Floats) -> float:
@@ -69,6 +73,11 @@ def posterior(logs: Floats) -> tuple[Floats, float]:
     totals = shares.sum(axis=0)
     shares *= 1 / totals
     return shares, float((top + np.log(totals)).sum())
+
+
+def _assign(model: Mixture, points: Floats, keep: bool) -> Soft:
+    order, densities, size = _prepared(model, points)
+    return assign(lambda *cut: posterior(_logs(densities, points[slice(*cut)]))[0], len(points), order, size, keep)
 
 
 def _logs(densities: Densities, points: Floats) -> Floats:

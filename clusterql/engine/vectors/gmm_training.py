@@ -34,7 +34,6 @@ class Components(NamedTuple):
 class Run:
     components: Components
     labels: Labels
-    counts: Floats  # expected members of each component
     trace: list[float]
 
     @property
@@ -65,9 +64,9 @@ class Frame:
         columns /= scale[:, None]
         return cls(varying, centre, scale), columns
 
-    def mixture(self, components: Components, counts: Floats) -> Mixture:
+    def mixture(self, components: Components) -> Mixture:
         """The model in the points' units."""
-        k, places = len(counts), np.flatnonzero(self.varying)
+        k, places = len(components.means), np.flatnonzero(self.varying)
         centroids = np.tile(self.centre, (k, 1))
         centroids[:, places] += components.means * self.scale
         covariances = np.full(centroids.shape, CONSTANT_VARIANCE)
@@ -76,8 +75,8 @@ class Frame:
         else:
             covariances = covariances[:, :, None] * np.eye(len(self.centre))
             covariances[:, places[:, None], places] = components.covariances * np.outer(self.scale, self.scale)
-        counts = np.maximum(counts, 1e-10)
-        return Mixture(centroids, covariances, counts / counts.sum())
+        weights = np.exp(components.log_weights)
+        return Mixture(centroids, covariances, weights / weights.sum())
 
     def trace(self, run: Run) -> Floats:
         if not self.varying.any():
@@ -101,6 +100,10 @@ class Trainer:
     @property
     def full(self) -> bool:
         return self.covariance in ("full", "tied")
+
+    def work(self, k: int) -> int:
+        """The multiply-adds of one round."""
+        return _work(len(self), len(self.columns), self.full, k)
 
     def on(self, rows: slice) -> Self:
         return self if rows.step == 1 else replace(self, columns=np.ascontiguousarray(self.columns[:, rows]))
@@ -151,6 +154,10 @@ class Trainer:
     def objective(self, moments: Moments, parts: float) -> float:
         return parts
 
+    def reported(self, components: Components, moments: Moments) -> Components:
+        """The mixture that a run ends with, and that gives its labels."""
+        return components
+
     def expect(self, densities: Densities) -> tuple[Moments, float]:
         def block(cut: tuple[int, int]) -> tuple[Moments, float]:
             shares, part = self.weigh(densities.log(self.columns, *cut))
@@ -174,8 +181,11 @@ class Trainer:
         while True:
             moments, objective = self.expect(weighted(*components))
             trace.append(objective)
-            if len(trace) > self.rounds or (len(trace) > 1 and objective - trace[-2] <= self.tolerance * len(self)):
-                return Run(components, self.labels(components), moments.counts, trace)
+            # The ridge on the covariances can make a round lose a little, well before the end.
+            still = len(trace) > 1 and abs(objective - trace[-2]) <= self.tolerance * len(self)
+            if still or len(trace) > self.rounds:
+                components = self.reported(components, moments)
+                return Run(components, self.labels(components), trace)
             components = self.maximize(moments)
 
     def moments(self, labels: Labels) -> Moments:
@@ -217,7 +227,7 @@ class Trainer:
 
     def settle(self, labels: Labels) -> Run:
         """A run whose labels lead back to it."""
-        work = _work(len(self), len(self.columns), self.full, int(labels.max()) + 1)
+        work = self.work(int(labels.max()) + 1)
         return until_steady(labels, self.start, self.run, min(100, max(4, _REFIT_WORK // work)))
 
 

@@ -40,7 +40,7 @@ def check_size(rows: int, k: int) -> None:
 
 def block_rows(k: int, pair_work: int) -> int:
     """How many points to take at once, where one point and one cluster cost `pair_work` multiply-adds."""
-    return max(16, min(max(512, _BLOCK_CELLS // k), _BLOCK_WORK // (k * pair_work)))
+    return max(256, min(max(512, _BLOCK_CELLS // k), _BLOCK_WORK // (k * pair_work)))
 
 
 def sorted_order(centroids: Floats) -> Ints:

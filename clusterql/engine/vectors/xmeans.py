@@ -52,7 +52,7 @@ def xmeans(
     def finish(labels: Labels) -> tuple[float, KMeans]:
         k = min(k_max, int(np.count_nonzero(np.bincount(labels + 1)[1:])))
         fit = kmeans(varying, k, start=labels, max_iterations=max_iterations, tolerance=tolerance)
-        return bic(np.bincount(fit.labels) * 1.0, np.bincount(fit.labels, fit.distance**2), varying.shape[1]), fit
+        return bic(np.bincount(fit.labels) * 1.0, np.bincount(fit.labels, fit.distance**2) * 1.0, varying.shape[1]), fit
 
     if start is None:
         rows = sample(varying, max(_SAMPLE_ROWS, 64 * k_max), np.random.default_rng(seed % 2**64))

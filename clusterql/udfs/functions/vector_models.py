@@ -14,8 +14,8 @@ from clusterql.udfs.arguments import (
     whole,
 )
 from clusterql.udfs.clustering import clustering
-from clusterql.udfs.fitting import Adds
 from clusterql.udfs.inputs.vectors import Vectors
+from clusterql.udfs.method import Adds, Modelled
 
 DISTANCE = {"cluster_distance": Adds("distance")}
 MEMBERSHIPS = {
@@ -26,6 +26,7 @@ ON_MEMBERSHIPS = (
     " `cluster_memberships` lists the row's share in each cluster, in the order of their ids, and "
     "`cluster_probability` is the largest. A cluster that is no row's first choice is dropped."
 )
+MIXTURE = ("vectors.gmm_model:Mixture", ("weight", "covariance"))
 K_MAX = Argument("k_max", whole(1, 2000), "The most clusters to allow.")
 
 clustering(
@@ -38,6 +39,7 @@ clustering(
     arguments=[K, SEED, RESTARTS, MAX_ITERATIONS],
     adds=DISTANCE,
     example="FROM kmedoids('customers', 3)",
+    model=Modelled("kmedoids_model", "vectors.centroids:Centroids"),
 )
 
 clustering(
@@ -50,6 +52,7 @@ clustering(
     arguments=[K_MAX.but(default=100), SEED, MAX_ITERATIONS, TOLERANCE],
     adds=DISTANCE,
     example="FROM xmeans('customers')",
+    model=Modelled("xmeans_model", "vectors.centroids:Centroids"),
 )
 
 clustering(
@@ -70,6 +73,7 @@ clustering(
     ],
     adds=MEMBERSHIPS,
     example="FROM fuzzy_cmeans('customers', 3)",
+    model=Modelled("fuzzy_cmeans_model", "vectors.fuzzy_cmeans:FuzzyCentroids"),
 )
 
 clustering(
@@ -90,6 +94,7 @@ clustering(
     ],
     adds=MEMBERSHIPS,
     example="FROM gmm('customers', 3)",
+    model=Modelled("gmm_model", *MIXTURE),
 )
 
 clustering(
@@ -109,6 +114,7 @@ clustering(
     ],
     adds=MEMBERSHIPS,
     example="FROM dp_gmm('customers')",
+    model=Modelled("dp_gmm_model", *MIXTURE),
 )
 
 clustering(
@@ -126,4 +132,5 @@ clustering(
     ],
     adds=MEMBERSHIPS,
     example="FROM convex_clustering('customers', sigma := 60)",
+    model=Modelled("convex_clustering_model", *MIXTURE),
 )
