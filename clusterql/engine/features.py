@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.arrays import Bools, Floats, Ints
 from clusterql.engine.jit import kernel
 from clusterql.errors import InputError
 
@@ -38,19 +39,30 @@ class Coding:
     transforms: tuple[str | None, ...]
     center: Floats
     scale: Floats
+    least: Floats  # transformed. Under 'log', a later value of zero or less counts as this
+    unit: bool = False  # whether each point is then scaled to length 1
 
     def encode(self, values: Floats) -> Floats:
-        return (self._each(values, forward=True) - self.center) / self.scale
+        """Bit for bit what `encode` made of the same values."""
+        points = np.array(values, np.float32 if values.dtype == np.float32 else np.float64, order="C")
+        for transform, chosen in self._transformed:
+            part = points[:, chosen]
+            points[:, chosen] = np.where(
+                (part <= 0) & (transform == "log"), self.least[chosen], _forward(part, transform)
+            )
+        _rescale(points, self.center, 1 / self.scale)
+        return _directions(points) if self.unit else points
 
     def decode(self, points: Floats) -> Floats:
-        return self._each(points * self.scale + self.center, forward=False)
-
-    def _each(self, values: Floats, forward: bool) -> Floats:
-        values = np.array(values, dtype=np.float64)
-        for name in set(self.transforms) - {None}:
-            chosen = np.array([transform == name for transform in self.transforms])
-            values[:, chosen] = (_transformed if forward else _restored)(values[:, chosen], name)
+        values = points * self.scale + self.center
+        for transform, chosen in self._transformed:
+            part = values[:, chosen]
+            values[:, chosen] = np.exp(part) if transform == "log" else np.sign(part) * np.expm1(np.abs(part))
         return values
+
+    @cached_property
+    def _transformed(self) -> list[tuple[str, Bools]]:
+        return [(name, np.array([t == name for t in self.transforms])) for name in set(self.transforms) if name]
 
 
 @dataclass(frozen=True)
@@ -60,18 +72,18 @@ class Features:
     coding: Coding
 
 
-def _transformed(values: Floats, transform: str | None) -> Floats:
-    if transform == "log":
-        # Only rows other than the fitted ones can be zero or less. They count as the smallest value.
-        return np.log(np.maximum(values, np.min(values, axis=0, where=values > 0, initial=np.finfo(values.dtype).max)))
-    return np.sign(values) * np.log1p(np.abs(values)) if transform == "log1p" else values
+def _forward(values: Floats, transform: str | None) -> Floats:
+    with np.errstate(all="ignore"):
+        return (
+            values
+            if not transform
+            else np.log(values)
+            if transform == "log"
+            else np.sign(values) * np.log1p(np.abs(values))
+        )
 
 
-def _restored(values: Floats, transform: str | None) -> Floats:
-    return np.exp(values) if transform == "log" else np.sign(values) * np.expm1(np.abs(values))
-
-
-def directions(vectors: Floats) -> Floats:
+def _directions(vectors: Floats) -> Floats:
     """Each row at length 1, or NaN where it has no length."""
     with np.errstate(all="ignore"):
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
@@ -79,18 +91,29 @@ def directions(vectors: Floats) -> Floats:
 
 
 def complete_rows(blocks: Sequence[Block]) -> tuple[Floats, Ints, tuple[str, ...]]:
-    """The transformed values of the rows that lack none, those rows' numbers, and the names of the dimensions."""
-    return _complete(_resolved(blocks))[:3]
+    """The values, not transformed, of the rows that lack none; those rows' numbers; and the dimensions' names."""
+    return _complete([replace(block, transform=None) for block in blocks])[:3]
 
 
-def encode(blocks: Sequence[Block], *, reorder: bool = True, keys: Ints | None = None) -> Features:
+def encode_like(coding: Coding, blocks: Sequence[Block], *, reorder: bool = True) -> Features:
+    """As `encode`, with the coding of other rows."""
+    raw, rows, names = complete_rows(blocks)
+    if len(names) != len(coding.names):
+        raise InputError(f"the rows have {len(names)} values each, and the model was fitted on {len(coding.names)}")
+    ordered = encode([Block("points", coding.encode(raw), scaled=False)], reorder=reorder, centred=False)
+    return Features(ordered.points, rows[ordered.rows], coding)
+
+
+def encode(
+    blocks: Sequence[Block], *, reorder: bool = True, keys: Ints | None = None, centred: bool = True, unit: bool = False
+) -> Features:
     """Leave out rows with a missing value, and code the rest.
 
     With `reorder`, points are sorted along a fixed direction, so the result does not depend on the order of the rows.
     Unlike a hash, that order also holds when a column changes its unit, or a sum changes its last digit.
-    `keys` orders rows that are equal.
+    `keys` orders rows that are equal. Without `centred`, or with `unit`, only the scaled blocks are centred.
     """
-    blocks = _resolved(blocks)
+    blocks = [replace(b, transform="log1p") if b.transform == "log" and (b.values <= 0).any() else b for b in blocks]
     transforms = tuple(block.transform for block in blocks for _ in block.names)
     raw, rows, names, low, high = _complete(blocks)
     # Working in half ranges about the middle keeps every sum finite, and loses nothing to a large offset.
@@ -104,18 +127,20 @@ def encode(blocks: Sequence[Block], *, reorder: bool = True, keys: Ints | None =
     mean, square = sum(sums, np.zeros((2, len(names)))) / max(len(raw), 1)
     spread = np.sqrt(np.maximum(square - mean**2, 0)) * reach
     scaled = np.array([block.scaled for block in blocks for _ in block.names])
-    center, scale = middle + mean * reach, np.where(scaled & (spread > 0) & ~_is_constant(middle, reach), spread, 1.0)
+    center = np.where(scaled | (centred and not unit), middle + mean * reach, 0.0)
+    scale = np.where(scaled & (spread > 0) & ~_is_constant(middle, reach), spread, 1.0)
     runtime.parallel(lambda cut: _rescale(points[cut[0] : cut[1]], center, 1 / scale), cuts)
-    return Features(points, rows[order], Coding(names, transforms, center, scale))
-
-
-def _resolved(blocks: Sequence[Block]) -> list[Block]:
-    return [replace(b, transform="log1p") if b.transform == "log" and (b.values <= 0).any() else b for b in blocks]
+    rows = rows[order]
+    if unit:
+        points = _directions(points)
+        if not (pointing := np.isfinite(points[:, 0])).all():
+            points, rows = points[pointing], rows[pointing]
+    return Features(points, rows, Coding(names, transforms, center, scale, low, unit))
 
 
 def _complete(blocks: Sequence[Block]) -> tuple[Floats, Ints, tuple[str, ...], Floats, Floats]:
     names = tuple(name for block in blocks for name in block.names)
-    raw = _stack([_transformed(block.values, block.transform) for block in blocks], len(names))
+    raw = _stack([_forward(block.values, block.transform) for block in blocks], len(names))
     rows = np.arange(len(raw))
     low, high = _extent(raw)
     if not np.isfinite([low, high]).all():
@@ -127,7 +152,7 @@ def _complete(blocks: Sequence[Block]) -> tuple[Floats, Ints, tuple[str, ...], F
     return raw, rows, names, low, high
 
 
-def _is_constant(middle: Floats, reach: Floats) -> np.ndarray:
+def _is_constant(middle: Floats, reach: Floats) -> Bools:
     """Scaling must not blow a few units in the last place, such as 0.1 + 0.2 against 0.3, up into a feature."""
     return reach <= 4 * np.spacing(np.abs(middle))
 

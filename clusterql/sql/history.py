@@ -1,13 +1,11 @@
 """The layout of a versioned table, and the SQL that picks versions from it."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema, names
-from clusterql.sql.text import listed, struct
+from clusterql.sql.text import listed
 
 CREATED_AT = "version_created_at"
 AS_OF = "version_as_of"
@@ -19,12 +17,6 @@ LOCK = "version_lock"
 BOOKKEEPING = (CREATED_AT, AS_OF, QUERY, PER, FEATURES, HIGHEST_ID, LOCK)
 
 _FEATURE = '[{"name": "VARCHAR", "transform": "VARCHAR", "scaled": "BOOLEAN", "center": "DOUBLE", "scale": "DOUBLE"}]'
-_PER_FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|([^\s"(]+)) BOOLEAN[,)]')
-
-
-def per_value(per: Sequence[Column]) -> str:
-    """The `per` columns are named in the type of PER, since a plan needs them before it has read a row."""
-    return struct(dict.fromkeys(names(per), "true"))
 
 
 def features_value(json: str) -> str:
@@ -59,9 +51,9 @@ class History:
         if not version.is_integer:
             raise InputError(f'the column "version" of {label} must hold whole numbers, not {version.type}')
         if per is None and (stored := schema.find(PER)):
-            per = [bare or quoted.replace('""', '"') for quoted, bare in _PER_FIELD.findall(stored.type)]
+            per = stored.listed_names
         groups = schema.require_all(per, "per")
-        leading = [column for column in schema.columns[: schema.columns.index(version)] if column != cluster]
+        leading = [column for column in schema.columns[: schema.position("version")] if column != cluster]
         columns = list(dict.fromkeys([*groups, *(schema.require_all(key, "key") or leading)]))
         if columns == groups and not schema.find(FEATURES):
             raise InputError(f'{label} has no key columns before "version". Name them with key := [...]')

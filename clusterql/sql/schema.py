@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from clusterql.errors import InputError
-from clusterql.sql.text import identifier
+from clusterql.sql.text import identifier, struct
 
 _FITS_BIGINT = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
 _NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|BOOLEAN")
 _LIST = re.compile(r"(.*)\[\d*\]", re.DOTALL)
+_LISTED_NAME = re.compile(r'(?:"((?:[^"]|"")*)"|([^\s"(]+)) BOOLEAN[,)]')
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,16 @@ class Column:
     def is_vector(self) -> bool:
         return self.element is not None and self.element.is_number
 
+    @property
+    def listed_names(self) -> list[str]:
+        """Of a column made by `name_list`."""
+        return [bare or quoted.replace('""', '"') for quoted, bare in _LISTED_NAME.findall(self.type)]
+
+
+def name_list(columns: Iterable[Column]) -> str:
+    """A value whose type holds these names, for a stored table to tell a plan what it needs before it reads a row."""
+    return struct(dict.fromkeys(names(columns), "true"))
+
 
 def names(columns: Iterable[Column]) -> list[str]:
     return [column.name for column in columns]
@@ -72,6 +83,9 @@ class Schema:
                 if column.name == name or (column.name.isascii() and column.name.lower() == name.lower()):
                     return column
         return None
+
+    def position(self, name: str) -> int:
+        return self.columns.index(self.require(name, name))
 
     def require(self, name: str, argument: str) -> Column:
         column = self.find(name)

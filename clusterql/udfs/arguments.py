@@ -90,7 +90,7 @@ def source(name: str, help: str) -> Argument:
     return Argument(name, SOURCE, help, required=True)
 
 
-K = Argument("k", whole(1), "The number of clusters. Fewer distinct items give fewer clusters.", required=True)
+K = Argument("k", whole(1), "The number of clusters. Left out, it is the one that `choose_k` finds best.")
 SEED = Argument("seed", whole(0, 2**32 - 1), "The same rows and seed give the same result.", 0)
 RESTARTS = Argument("restarts", whole(1, 10_000), "Starts to try, of which the best is kept. Left out, it adapts.")
 MAX_ITERATIONS = Argument("max_iterations", whole(1), "A cap on the rounds of the fit.")

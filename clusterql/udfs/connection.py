@@ -9,6 +9,7 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from clusterql.sql.text import literal
 from clusterql.udfs import binding, functions, steps, watch
+from clusterql.udfs.models import streaming
 
 _registering = threading.Lock()
 
@@ -55,6 +56,14 @@ def _add_udfs(con: duckdb.DuckDBPyConnection) -> None:
         type=PythonUDFType.ARROW,
         null_handling=FunctionNullHandling.SPECIAL,
         side_effects=True,  # or DuckDB may run a step while it plans, or twice
+    )
+    con.create_function(
+        "_clusterql_predict",
+        streaming.predict_batch,
+        return_type=con.sqltype(streaming.ANSWER_TYPE),
+        type=PythonUDFType.ARROW,
+        null_handling=FunctionNullHandling.SPECIAL,
+        side_effects=True,
     )
 
 

@@ -148,6 +148,6 @@ def to_arrow(column: Any, type: Any) -> Any:
         return pa.LargeListArray.from_arrays(offsets, values, mask=pa.array(column.lengths == 0))
     if isinstance(column, Texts):
         return pa.array(column.words, type).take(pa.array(column.codes, mask=column.codes < 0))
-    values = np.asarray(np.ma.getdata(column), dtype=np.float64 if pa.types.is_floating(type) else np.int64)
-    missing = np.ma.getmaskarray(column) | (values != values)
+    values = np.asarray(column, dtype=f"{'f' if pa.types.is_floating(type) else 'i'}{type.byte_width}")
+    missing = np.ma.getmask(column) | (values.dtype.kind == "f" and np.isnan(values))
     return pa.array(values, mask=missing if missing.any() else None)

@@ -16,12 +16,12 @@ from clusterql.udfs import frames
 from clusterql.udfs.arguments import PER, Argument, source
 from clusterql.udfs.binding import Call
 from clusterql.udfs.declaration import TableFunction, declare
-from clusterql.udfs.fitting import engine_function
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.history.recall import GROUP, KEY
 from clusterql.udfs.inputs.encoding import Encoding, refuse_unsteady
 from clusterql.udfs.inputs.graph import DIRECTED, Edges, node_column
 from clusterql.udfs.inputs.kind import Scope
+from clusterql.udfs.method import engine_function
 from clusterql.udfs.steps import Options, python_step, step
 
 _LABELS = source(

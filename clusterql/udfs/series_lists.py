@@ -11,11 +11,11 @@ from clusterql.engine.labels import by_size
 from clusterql.engine.series import preparation
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.errors import InputError
-from clusterql.udfs import fitting
 from clusterql.udfs.arguments import Argument, Domain
 from clusterql.udfs.declaration import ScalarFunction
 from clusterql.udfs.frames import Frame, Lists
 from clusterql.udfs.inputs import features
+from clusterql.udfs.method import METHODS
 from clusterql.udfs.scalars import by_arguments, packed
 from clusterql.udfs.steps import Options, python_scalar, step
 
@@ -94,6 +94,6 @@ def segment(options: Options, given: dict[str, Frame]) -> Frame:
         runtime.checkpoint()
         coded = encode([Block("series", values[offsets[row] : offsets[row + 1]])], reorder=False)
         if len(coded.rows):
-            fitted = fitting.METHODS[options["function"]].run(SeriesSet.of([coded.points]), arguments, None)
+            fitted = METHODS[options["function"]].run(SeriesSet.of([coded.points]), arguments, None)
             states[offsets[row] + coded.rows] = by_size(fitted.labels)[1]
     return {"value": Lists(np.ma.masked_less(states, 0), offsets)}

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from clusterql.udfs.declaration import TABLE_FUNCTIONS
-from clusterql.udfs.fitting import METHODS
 from clusterql.udfs.inputs.graph import Edges
 from clusterql.udfs.inputs.series import Steps, WholeSeries
 from clusterql.udfs.inputs.vectors import Vectors
+from clusterql.udfs.method import METHODS
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 import clusterql
-from clusterql.udfs import fitting
+from clusterql.udfs.method import Method
 from tests.conftest import EXAMPLE_TABLES
 from tests.contract.subjects import SUBJECTS
 from tests.sql_checks import column, refuses, rows, types, value
@@ -185,7 +185,7 @@ def test_its_output_is_an_input(con, subject):
 
 
 def test_describing_runs_no_fit(con, subject, monkeypatch):
-    monkeypatch.setattr(fitting.Method, "run", lambda *_: pytest.fail("the fit ran"))
+    monkeypatch.setattr(Method, "run", lambda *_: pytest.fail("the fit ran"))
     assert "cluster" in types(con, f"FROM {subject.call()}")
     assert rows(con, f"FROM {subject.call()} LIMIT 0") == []
 

@@ -13,7 +13,7 @@ import pytest
 
 import clusterql
 from clusterql.engine import runtime
-from clusterql.udfs import fitting
+from clusterql.udfs.method import Method
 from tests.sql_checks import refuses, rows, value
 
 TRIANGLES = {"source": [0, 1, 2, 3, 4, 5], "target": [1, 2, 0, 4, 5, 3]}
@@ -94,7 +94,7 @@ def test_globs_and_folders_are_sources(examples, tmp_path):
 def test_interrupt_stops_this_connections_fit_alone(examples, monkeypatch):
     running = threading.Barrier(3)
     finish = threading.Event()
-    run = fitting.Method.run
+    run = Method.run
 
     def slow(*arguments):
         running.wait(30)
@@ -102,7 +102,7 @@ def test_interrupt_stops_this_connections_fit_alone(examples, monkeypatch):
             runtime.checkpoint()
         return run(*arguments)
 
-    monkeypatch.setattr(fitting.Method, "run", slow)
+    monkeypatch.setattr(Method, "run", slow)
     stopped, spared = examples.cursor(), examples.cursor()
     with ThreadPoolExecutor(2) as pool:
         results = [pool.submit(value, cursor, COMMUNITIES) for cursor in (stopped, spared)]

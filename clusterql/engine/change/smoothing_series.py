@@ -15,7 +15,7 @@ from clusterql.engine.change.smoothing import (
     to_borrow,
 )
 from clusterql.engine.series.collection import SeriesSet
-from clusterql.engine.series.dba import joined, take
+from clusterql.engine.series.dba import joined
 from clusterql.engine.series.dtw import MAX_PATH_CELLS, checked, pair_costs
 from clusterql.engine.series.dtw_search import cost_table
 
@@ -38,7 +38,7 @@ def smooth_series(series: SeriesSet, keys: Ints, past: Past[SeriesSet], weight: 
     here, there = here[affordable], there[affordable]
     blended = series
     if len(here):
-        own, before = take(series, here), take(earlier, there)
+        own, before = series.take(here), earlier.take(there)
         gaps, costs = _gaps(own, before, band)
         weights = np.full(len(here), weight or 0.0)
         if weight is None:
@@ -53,7 +53,7 @@ def smooth_series(series: SeriesSet, keys: Ints, past: Past[SeriesSet], weight: 
         return blended
     if weight is None:
         weight = _borrow_weight(series, earlier, band)
-    return joined(blended, take(earlier, evenly(gone, to_borrow(weight, new))))
+    return joined(blended, earlier.take(evenly(gone, to_borrow(weight, new))))
 
 
 def _outlines(series: SeriesSet) -> SeriesSet:
@@ -71,7 +71,7 @@ def _gaps(own: SeriesSet, before: SeriesSet, band: int) -> tuple[Floats, Floats]
     channels = own.values.shape[1]
 
     def align(block: tuple[int, int]) -> tuple[Floats, Floats]:
-        now, then = (take(series, np.arange(*block)) for series in (own, before))
+        now, then = (series.take(np.arange(*block)) for series in (own, before))
         first, second = (
             SeriesSet(np.hstack([_outlines(series).values, series.values * _PASSENGER]), series.offsets)
             for series in (now, then)
@@ -89,7 +89,7 @@ def _gaps(own: SeriesSet, before: SeriesSet, band: int) -> tuple[Floats, Floats]
 def _persistence(own: SeriesSet, before: SeriesSet, labels: Labels, costs: Floats, band: int) -> float:
     """Whether a series is still as much nearer to its past than to a stranger's, as it was to others of its cluster."""
     chosen = evenly(np.argsort(labels, kind="stable"), _SAMPLE)
-    now, then = _outlines(take(own, chosen)), _outlines(take(before, chosen))
+    now, then = _outlines(own.take(chosen)), _outlines(before.take(chosen))
     each = np.arange(len(chosen))
     strangers, mates = np.random.default_rng(0).permutation(each), np.roll(each, 1)
 
@@ -105,9 +105,9 @@ def _borrow_weight(series: SeriesSet, earlier: SeriesSet, band: int) -> float:
     marks, others = np.split(shuffled, [min(_LANDMARKS, len(earlier) // 2)])
     if not len(marks):
         return 0.0
-    landmarks = _outlines(take(earlier, marks))
+    landmarks = _outlines(earlier.take(marks))
     now, then = (
         float(np.mean(cost_table(landmarks, _outlines(sample), band).min(axis=0) / sample.lengths))
-        for sample in (take(series, evenly(np.arange(len(series)), _SAMPLE)), take(earlier, others[:_SAMPLE]))
+        for sample in (series.take(evenly(np.arange(len(series)), _SAMPLE)), earlier.take(others[:_SAMPLE]))
     )
     return MOST_WEIGHT * float(ramp(now / then, 1.6, 1.2)) if then > 0 else 0.0

@@ -1,5 +1,6 @@
 """Many series of unequal length in one flat array."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,24 @@ class SeriesSet:
 
     def __getitem__(self, index: int) -> Floats:
         return self.values[self.offsets[index] : self.offsets[index + 1]]
+
+    def __iter__(self) -> Iterator[Floats]:
+        return map(self.__getitem__, range(len(self)))
+
+    def take(self, positions: Ints) -> "SeriesSet":
+        return self._cut(self.offsets[positions], self.offsets[positions + 1] - self.offsets[positions])
+
+    def stretches(self, steps: int, longest: int) -> "SeriesSet":
+        """About `steps` of the steps, as evenly spread pieces of at most `longest`. All, if there are no more."""
+        if len(self.values) <= steps:
+            return self
+        edges = np.union1d(self.offsets, np.arange(0, len(self.values), longest))
+        every = -(-len(self.values) // steps)
+        return self._cut(edges[:-1][::every], np.diff(edges)[::every])
+
+    def _cut(self, starts: Ints, lengths: Ints) -> "SeriesSet":
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        return SeriesSet(self.values[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)], offsets)
 
     @property
     def lengths(self) -> Ints:

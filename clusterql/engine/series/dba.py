@@ -20,13 +20,6 @@ MEDOID_CANDIDATES = 6
 MEDOID_MARGIN = 0.9  # the mean starts slower but ends better, and depends less on any one member
 
 
-def take(series: SeriesSet, positions: Ints) -> SeriesSet:
-    lengths = series.offsets[positions + 1] - series.offsets[positions]
-    offsets = np.concatenate([[0], np.cumsum(lengths)])
-    steps = np.arange(offsets[-1]) + np.repeat(series.offsets[positions] - offsets[:-1], lengths)
-    return SeriesSet(series.values[steps], offsets)
-
-
 def joined(first: SeriesSet, second: SeriesSet) -> SeriesSet:
     offsets = np.concatenate([first.offsets, second.offsets[1:] + first.offsets[-1]])
     return SeriesSet(np.concatenate([first.values, second.values]), offsets)
@@ -65,10 +58,10 @@ def barycentres(series: SeriesSet, groups: Sequence[Ints], band: int | None) -> 
     count = len(groups)
     trial = [group[:TRIAL_MEMBERS] for group in groups]
     means = SeriesSet.of([_stretched_mean(series, group) for group in groups])
-    starts = joined(means, take(series, _medoids(series, trial, band)))
+    starts = joined(means, series.take(_medoids(series, trial, band)))
     _, totals = improve(starts, series, *memberships(trial + trial), band, TRIAL_PASSES)
     chosen = np.arange(count) + count * (totals[count:] <= MEDOID_MARGIN * totals[:count])
-    return improve(take(starts, chosen), series, *memberships(groups), band, PASSES)[0]
+    return improve(starts.take(chosen), series, *memberships(groups), band, PASSES)[0]
 
 
 def memberships(groups: Sequence[Ints]) -> tuple[Ints, Ints]:

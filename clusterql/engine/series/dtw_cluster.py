@@ -17,7 +17,7 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.series.collection import SeriesSet
-from clusterql.engine.series.dba import TRIAL_MEMBERS, barycentres, pull, take
+from clusterql.engine.series.dba import TRIAL_MEMBERS, barycentres, pull
 from clusterql.engine.series.dtw import cells, check_cells, check_path_cells, checked
 from clusterql.engine.series.dtw_search import cost_table, lloyd, resized, seed_centres, swapped
 from clusterql.errors import InputError
@@ -44,6 +44,21 @@ class DtwClusters:
     sse: float
     trace: Floats  # the SSE after each round, estimated from the sample where there is one; the last is `sse`
 
+    @property
+    def model(self) -> "Barycentres":
+        return Barycentres(list(self.centres))
+
+
+@dataclass(frozen=True)
+class Barycentres:
+    centroids: Sequence[Floats]  # each (steps, channels)
+
+
+@dataclass(frozen=True)
+class NearestCentre:
+    labels: Labels
+    distance: Floats
+
 
 def dtw_cluster(
     series: SeriesSet,
@@ -69,7 +84,7 @@ def dtw_cluster(
     (series,) = checked(band, series)
     k = min(int(k), len(series))
     chosen = _shuffled(series, seed)[: max(FIT_SERIES, FIT_SERIES_PER_CLUSTER * k)]
-    sample = take(series, chosen)
+    sample = series.take(chosen)
     _check_size(series, sample, k, restarts or 1, band)
     trace: list[float] = []
     fit = None
@@ -102,6 +117,19 @@ def nearest(series: SeriesSet, centres: SeriesSet, band: int | None = None) -> t
         costs = cost_table(centres, series, band, block)
         labels[block], distance[block] = costs.argmin(axis=0), np.sqrt(costs.min(axis=0))
     return labels, distance
+
+
+def predict(model: Barycentres, series: SeriesSet, *, band: int | None = None) -> NearestCentre:
+    return NearestCentre(*nearest(series, SeriesSet.of(list(model.centroids)), band))
+
+
+def from_labels(series: SeriesSet, labels: Labels, *, band: int | None = None, seed: int = 0) -> Barycentres:
+    """The barycentre of each cluster. Series labelled -1 are left out."""
+    (series,) = checked(band, series)
+    order = _shuffled(series, seed)
+    groups = [order[labels[order] == cluster][:FIT_SERIES] for cluster in range(labels.max() + 1)]
+    _check_size(series, series.take(np.concatenate(groups)), len(groups), 1, band)
+    return Barycentres(list(barycentres(series, groups, band)))
 
 
 def _by_length(series: SeriesSet, centres: int) -> list[Ints]:
@@ -146,7 +174,7 @@ def _search(
     series: SeriesSet, k: int, band: int | None, seed: int, restarts: int | None, rounds: int, tolerance: float
 ) -> Fit:
     """The best of several short runs on a few series, carried on over all of them."""
-    few = take(series, np.arange(min(len(series), max(SEARCH_SERIES, SEARCH_SERIES_PER_CLUSTER * k))))
+    few = series.take(np.arange(min(len(series), max(SEARCH_SERIES, SEARCH_SERIES_PER_CLUSTER * k))))
     if restarts is None:
         size = cells(few.lengths, few.lengths, band).sum() * k * series.values.shape[1]
         restarts = int(np.clip(SEARCH_CELLS / size, MIN_RESTARTS, MAX_RESTARTS))

@@ -9,7 +9,7 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.series.collection import SeriesSet
-from clusterql.engine.series.dba import TRIAL_MEMBERS, improve, joined, memberships, take
+from clusterql.engine.series.dba import TRIAL_MEMBERS, improve, joined, memberships
 from clusterql.engine.series.dtw import pair_costs
 from clusterql.engine.series.lanes import LANES
 
@@ -39,11 +39,11 @@ def seed_centres(series: SeriesSet, k: int, runs: int, band: int | None, random:
             candidates = (mass < draws).sum(axis=2)
         else:
             candidates = random.integers(len(series), size=(runs, 1))
-        costs = cost_table(take(series, candidates.ravel()), series, band).reshape(runs, -1, len(series))
+        costs = cost_table(series.take(candidates.ravel()), series, band).reshape(runs, -1, len(series))
         costs = np.minimum(costs, least)
         best = costs.sum(axis=2).argmin(axis=1)
         chosen[:, centre], least = candidates[run, best], costs[run, best][:, None]
-    return take(series, chosen.ravel())
+    return series.take(chosen.ravel())
 
 
 def lloyd(
@@ -61,7 +61,7 @@ def lloyd(
         order = np.argsort(owner, kind="stable")
         centres, earlier = improve(centres, series, owner[order], order % len(series), band, 1)[0], sse
     best = sse.argmin()
-    return take(centres, best * k + np.arange(k)), costs[best]
+    return centres.take(best * k + np.arange(k)), costs[best]
 
 
 def resized(centres: SeriesSet, costs: Floats, series: SeriesSet, k: int, band: int | None) -> tuple[SeriesSet, Floats]:
@@ -72,10 +72,10 @@ def resized(centres: SeriesSet, costs: Floats, series: SeriesSet, k: int, band: 
         if len(used) > k:
             used = np.delete(used, _losses(costs[used]).argmin())
         if len(used) < len(centres):
-            centres, costs = take(centres, used), costs[used]
+            centres, costs = centres.take(used), costs[used]
         elif len(used) < k and costs.min(axis=0).any():
             # The farthest series is sure to keep itself, so this ends.
-            farthest = take(series, costs.min(axis=0).argmax(keepdims=True))
+            farthest = series.take(costs.min(axis=0).argmax(keepdims=True))
             centres, costs = joined(centres, farthest), np.vstack([costs, cost_table(farthest, series, band)])
         else:
             return centres, costs
@@ -96,7 +96,7 @@ def swapped(centres: SeriesSet, costs: Floats, series: SeriesSet, band: int | No
         return None
     kept = np.arange(len(centres))
     kept[old] = len(centres) + new
-    return take(joined(centres, candidates), kept)
+    return joined(centres, candidates).take(kept)
 
 
 def _losses(costs: Floats) -> Floats:
@@ -115,7 +115,7 @@ def _new_centres(costs: Floats, series: SeriesSet, band: int | None) -> SeriesSe
         pool = np.flatnonzero(labels == cluster)[: 3 * TRIAL_MEMBERS]
         pools.append(pool)
         seeds.append(pool[np.argsort(least[pool], kind="stable")[len(pool) * 4 // 5]])  # far out, yet no outlier
-    starts = take(series, np.array(seeds))
+    starts = series.take(np.array(seeds))
     start, member = memberships(pools)
     excess = pair_costs(starts, series, start, member, band) - least[member]
     parts = []

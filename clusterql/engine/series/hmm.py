@@ -58,15 +58,13 @@ def hmm(
     differs from the Viterbi path in near-ties only, it is kept as it is; in all other cases `labels` is that path.
     """
     _check_arguments(series, k, covariance, restarts, max_iterations, tolerance)
-    steps = Steps.of(series)
-    k = min(k, len(steps))
-    trainer = Trainer(steps, *centre_and_spread(steps.columns), full=covariance == "full")
-    trainer = replace(trainer, blur=blur_for_drift(trainer, k))
+    k = min(k, len(series.values))
+    trainer = _trainer(series, k, covariance)
     if start is None:
         fit = _settle(trainer, search(trainer, k, seed, restarts), max_iterations, tolerance)
     else:
         fit = _settle(trainer, _at_most(k, trainer, start), max_iterations, tolerance, calm=bool(np.min(start) >= 0))
-    least_gain = LEAST_GAIN * len(steps)
+    least_gain = LEAST_GAIN * len(series.values)
     while (moved := best_move(trainer, fit.labels, k, least_gain)) is not None:
         model, score = trial(trainer, in_order_of_appearance(moved)[0])
         if len(fit.model.means) == k and score <= fit.log_likelihood + least_gain:
@@ -82,6 +80,33 @@ def hmm(
 def decode(model: Model, series: SeriesSet) -> Labels:
     """The most probable state of every step."""
     return _passes(model, series).viterbi(Steps.of(series))
+
+
+@dataclass(frozen=True)
+class Path:
+    labels: Labels
+
+
+def predict(model: Model, series: SeriesSet) -> Path:
+    return Path(decode(model, series))
+
+
+def from_labels(series: SeriesSet, labels: Labels, *, covariance: str = "full") -> Model:
+    """The model of a known path. Steps labelled -1 are left out."""
+    _check_arguments(series, int(labels.max()) + 1, covariance, None, 1, 0)
+    return _trainer(series, int(labels.max()) + 1, covariance).model_of(labels)
+
+
+def free_parameters(model: Model) -> int:
+    states, channels = model.means.shape
+    spreads = channels * (channels + 1) // 2 if model.covariances.ndim == 3 else channels
+    return (states + 1) * (states - 1) + states * (channels + spreads)
+
+
+def _trainer(series: SeriesSet, k: int, covariance: str) -> Trainer:
+    steps = Steps.of(series)
+    trainer = Trainer(steps, *centre_and_spread(steps.columns), full=covariance == "full")
+    return replace(trainer, blur=blur_for_drift(trainer, k))
 
 
 def log_likelihood(model: Model, series: SeriesSet) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.vectors.breathing import good_start, mend_tails
+from clusterql.engine.vectors.centroids import Centroids
 from clusterql.engine.vectors.lloyd import Lloyd
 from clusterql.engine.vectors.nearest import as_points, squared_distances
 from clusterql.engine.vectors.resume import resume
@@ -30,6 +31,10 @@ class KMeans:
     distance: Floats  # Euclidean, from each point to its centroid
     sse: float
     trace: Floats  # the objective after each round of the last run over all rows; it ends with `sse`
+
+    @property
+    def model(self) -> Centroids:
+        return Centroids(self.centroids)
 
 
 def kmeans(

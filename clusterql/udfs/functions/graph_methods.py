@@ -2,8 +2,8 @@
 
 from clusterql.udfs.arguments import FRACTION, SEED, Argument, K, whole
 from clusterql.udfs.clustering import clustering
-from clusterql.udfs.fitting import Adds
 from clusterql.udfs.inputs.graph import Edges
+from clusterql.udfs.method import Adds
 
 clustering(
     "greedy_modularity",

@@ -2,9 +2,9 @@
 
 from clusterql.udfs.arguments import FLAG, NOT_NEGATIVE, SEED, Argument
 from clusterql.udfs.clustering import clustering
-from clusterql.udfs.fitting import Adds
 from clusterql.udfs.graph_scores import graph_score
 from clusterql.udfs.inputs.graph import DIRECTED, Edges
+from clusterql.udfs.method import Adds
 
 RESOLUTION = Argument("resolution", NOT_NEGATIVE, "A higher one gives more and smaller communities.", 1)
 LEVELS = Argument("levels", FLAG, "Adds `cluster_levels`: the node's community at each level, finest first.", False)

@@ -4,13 +4,13 @@ from clusterql.udfs import series_distances, series_lists
 from clusterql.udfs.arguments import ITERATIVE, PER, Argument, K, one_of, whole
 from clusterql.udfs.clustering import clustering
 from clusterql.udfs.declaration import ScalarFunction, TableFunction, declare
-from clusterql.udfs.fitting import Adds
 from clusterql.udfs.inputs.series import DERIVATIVE, Steps, WholeSeries
+from clusterql.udfs.method import Adds, Modelled
 from clusterql.udfs.series_lists import LIST
 
 BAND = Argument("band", whole(0), "How many steps a path may stray from the diagonal. It widens for unequal lengths.")
 COVARIANCE = Argument("covariance", one_of("diagonal", "full"), "Whether a state's values may be correlated.", "full")
-STATES = K.but(help="The number of states. Fewer distinct values give fewer states.")
+STATES = K.but(help="The number of states. Left out, it is the one of least BIC.")
 
 clustering(
     "hmm_segment",
@@ -21,6 +21,7 @@ clustering(
     "`cluster_segment` counts the runs of one state from 0 in each series.",
     arguments=[STATES, COVARIANCE, *ITERATIVE],
     example="FROM hmm_segment('series', 3)",
+    model=Modelled("hmm_model", "series.hmm:Model", ("covariance", "initial", "transitions")),
 )
 
 declare(
@@ -41,6 +42,7 @@ clustering(
     arguments=[K, BAND, DERIVATIVE, *ITERATIVE],
     adds={"cluster_distance": Adds("distance")},
     example="FROM dtw_cluster('heartbeats', 2, band := 5)",
+    model=Modelled("dtw_model", "series.dtw_cluster:Barycentres"),
 )
 
 declare(

@@ -6,6 +6,7 @@ from clusterql.udfs.arguments import NOT_NEGATIVE, PER, POSITIVE, Argument, K, o
 from clusterql.udfs.clustering import clustering
 from clusterql.udfs.declaration import TableFunction, declare
 from clusterql.udfs.inputs.vectors import Vectors
+from clusterql.udfs.method import Modelled
 
 _UNITS = "It is in the columns' units. Under metric := 'cosine' it is a chord: sqrt(2 - 2 * cosine similarity)."
 MIN_POINTS = Argument("min_points", whole(1), "How many rows within `eps`, itself included, make a row dense.", 5)
@@ -64,6 +65,7 @@ clustering(
         Argument("bandwidth", POSITIVE, f"The radius of the window that climbs. {_UNITS} Left out, it is estimated.")
     ],
     example="FROM mean_shift('customers', 100)",
+    model=Modelled("mean_shift_model", "vectors.centroids:Centroids"),
 )
 
 clustering(

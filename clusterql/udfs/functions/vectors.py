@@ -2,8 +2,8 @@
 
 from clusterql.udfs.arguments import ITERATIVE, K
 from clusterql.udfs.clustering import clustering
-from clusterql.udfs.fitting import Adds
 from clusterql.udfs.inputs.vectors import Vectors
+from clusterql.udfs.method import Adds, Modelled
 
 clustering(
     "kmeans",
@@ -14,4 +14,5 @@ clustering(
     arguments=[K, *ITERATIVE],
     adds={"cluster_distance": Adds("distance")},
     example="FROM kmeans('customers', 3)",
+    model=Modelled("kmeans_model", "vectors.centroids:Centroids"),
 )

@@ -72,17 +72,20 @@ class Past:
         return cls(rows, history.schema, history.per, history.item, marks, [history.refuse_doubled(pipeline, last)])
 
     @classmethod
-    def of_previous(cls, pipeline: Pipeline, source: Source, per: Sequence[Column], key: Sequence[Column]) -> "Past":
-        """For `previous :=`, where items have the key `key` within `per`."""
+    def of_labels(
+        cls, pipeline: Pipeline, argument: str, source: Source, per: Sequence[Column], key: Sequence[Column]
+    ) -> "Past":
+        """For an argument such as `previous`, where items have the key `key` within `per`."""
         schema, relation = source.schema, source.held(pipeline)
         cluster = schema.find("cluster")
         if cluster is None:
-            raise InputError(f'previous needs a column "cluster", but has only: {schema}')
-        groups = schema.require_all([column.name for column in per], "per, which previous must have too,")
+            raise InputError(f'{argument} needs a column "cluster", but has only: {schema}')
+        groups = schema.require_all([column.name for column in per], f"per, which {argument} must have too,")
         item = [found for column in key if (found := schema.find(column.name))]
         if schema.find("version"):
-            history = History.of("previous", relation, schema, None, [column.name for column in groups])
-            past = cls.of_history(pipeline, history, Rules.memory)
+            named = [column.name for column in item] if len(item) == len(key) else None
+            history = History.of(argument, relation, schema, named, [column.name for column in groups])
+            past = cls.of_history(pipeline, history, Rules.memory if argument == "previous" else 0)
             renamed = history.item
         else:
             refuse_odd_labels(cluster)
@@ -93,7 +96,7 @@ class Past:
         if len(item) < len(key):
             if len(renamed) != len(key):
                 wanted = ", ".join(column.name for column in key)
-                raise InputError(f"previous needs the key ({wanted}) beside cluster, but has only: {schema}")
+                raise InputError(f"{argument} needs the key ({wanted}) beside cluster, but has only: {schema}")
             item = renamed
         return replace(past, item=item)
 
@@ -117,9 +120,7 @@ def snapshot(frame: Frame, described: Sequence[Options]) -> Snapshot:
     """Of the rows of one version and group."""
     coded = None
     if described and all(features.slot(feature["name"]) in frame for feature in described):
-        from clusterql.engine.features import encode
-
-        coded = encode(features.blocks(frame, described), keys=frame.get("key"))
+        coded = features.coded(frame, described)
     return Snapshot.of(frame["cluster"], frame.get("key"), coded if coded and len(coded.rows) else None)
 
 

@@ -10,7 +10,7 @@ from clusterql.errors import InputError
 from clusterql.sql import history as layout
 from clusterql.sql.history import History
 from clusterql.sql.pipeline import ROW, Pipeline
-from clusterql.sql.schema import Column, Schema, names
+from clusterql.sql.schema import Column, Schema, name_list, names
 from clusterql.sql.text import PREFIX, identifier, listed, literal
 from clusterql.sql.tokens import Tokens
 from clusterql.udfs import frames
@@ -20,6 +20,7 @@ from clusterql.udfs.frames import Frame
 from clusterql.udfs.history import recall
 from clusterql.udfs.history.recall import GROUP, KEY, Past
 from clusterql.udfs.inputs import features
+from clusterql.udfs.models.layout import is_model
 from clusterql.udfs.steps import Options, python_step, step
 
 _ID, _RECORD, _FIRST, _HIGHEST = (PREFIX + name for name in ("id", "record", "first", "highest"))
@@ -91,6 +92,8 @@ def next_version(call: Call) -> str:
 def _result(call: Call) -> Source:
     result = call.sources["query"]
     layout.refuse_reserved(result.schema)
+    if is_model(result.schema):
+        raise InputError("this is a model. Version the labels, and describe a version with ..._model(labels := ...)")
     cluster = result.schema.find("cluster")
     if cluster is None:
         raise InputError(f'the result needs a column "cluster", but has only: {result.schema}')
@@ -169,7 +172,7 @@ def _bookkeeping(call: Call, version: str, per: list[Column]) -> dict[str, str]:
         layout.CREATED_AT: "now()",
         layout.AS_OF: call["as_of"] or "CAST(NULL AS TIMESTAMP)",
         layout.QUERY: f"if({_RECORD} IS NULL, NULL, {literal(call['query'])})",
-        **({layout.PER: layout.per_value(per)} if per else {}),
+        **({layout.PER: name_list(per)} if per else {}),
         layout.FEATURES: layout.features_value(_RECORD),
         layout.HIGHEST_ID: _HIGHEST,
         layout.LOCK: f"if({_FIRST}, {version}, NULL)",

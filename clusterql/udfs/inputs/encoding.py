@@ -26,14 +26,14 @@ class Encoding:
 
     @classmethod
     def of(
-        cls, scope: Scope, reading: Reading, labels: tuple[str, Sequence[Column], Sequence[Column]] | None = None
+        cls, scope: Scope, reading: Reading, labels: tuple[str, Sequence[Column], Sequence[Column] | None] | None = None
     ) -> "Encoding":
         """`labels` is another relation, with its `per` and key columns, that is to have the same tokens."""
         pipeline, relation = scope.pipeline, reading.relation
         groups = Tokens(pipeline, (relation, scope.per), *([labels[:2]] if labels else []), ranked=True)
         periods = Tokens(pipeline, (relation, scope.period), ranked=True)
         uses = [(relation, key) for key in reading.keys.values()] or [(relation, [])]
-        keys = Tokens(pipeline, *uses, *([labels[::2]] if labels and reading.keys else []))
+        keys = Tokens(pipeline, *uses, *([(labels[0], labels[2])] if labels and labels[2] and reading.keys else []))
         checks, columns = list(reading.checks), dict(reading.columns)
         if scope.per:
             relation, columns["group"] = groups.encode(relation, scope.per, GROUP), GROUP

@@ -20,10 +20,11 @@ from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.steps import Options
 
 if TYPE_CHECKING:
-    from clusterql.engine.features import Block, Coding
+    from clusterql.engine.features import Block, Coding, Features
 
 TIME_NAMES = ("t", "time", "ts")
 MOST_CATEGORIES = 1_000
+UNIT = "unit"  # as the transform of all the features, it says that rows are scaled to length 1
 
 _BLANK = r"(?i)\s*(|-+|\?|#?n/?a|nan|null|none|missing|unknown)\s*"
 _DIGITS = r"(\d+([.,'\x{2019}\p{Zs}]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
@@ -116,20 +117,25 @@ def stored(features: Sequence[Options], schema: Schema) -> dict[str, str]:
 
 
 def blocks(frame: Frame, features: Sequence[Options]) -> "list[Block]":
-    from clusterql.engine.features import Block, directions
+    from clusterql.engine.features import Block
 
     made = []
     for feature in features:
         name, values, transform = feature["name"], frame[slot(feature["name"])], feature["transform"]
         parts: list[str] = []
         if isinstance(values, Texts):
-            values, parts = _one_hot(name, values)
+            categories = feature.get("categories") or _categories(name, values)
+            values, parts = one_hot(values, categories), [f"{name}={category}" for category in categories]
         elif isinstance(values, Lists):
             values = matrix(name, values)
-        if transform == "unit":
-            values, transform = directions(values), None
-        made.append(Block(name, values, transform, feature["scaled"], parts))
+        made.append(Block(name, values, None if transform == UNIT else transform, feature["scaled"], parts))
     return made
+
+
+def coded(frame: Frame, features: Sequence[Options], *, unit: bool = False) -> "Features":
+    from clusterql.engine.features import encode
+
+    return encode(blocks(frame, features), keys=frame.get("key"), unit=unit or features[0]["transform"] == UNIT)
 
 
 def matrix(name: str, vectors: Lists) -> Floats:
@@ -146,16 +152,23 @@ def matrix(name: str, vectors: Lists) -> Floats:
     return padded
 
 
-def _one_hot(name: str, texts: Texts) -> tuple[Floats, list[str]]:
-    used = sorted(np.unique(texts.codes[texts.codes >= 0]), key=texts.words.__getitem__)
+def _categories(name: str, texts: Texts) -> list[str]:
+    used = sorted(texts.words[code] for code in np.unique(texts.codes[texts.codes >= 0]))
     if len(used) > MOST_CATEGORIES:
         raise InputError(
             f'the column "{name}" has {len(used):,} distinct values, and a category may have {MOST_CATEGORIES:,}. '
             "Group the rare ones, or leave it out"
         )
-    values = (texts.codes[:, None] == np.array(used or [-1])).astype(np.float64)
+    return used or [""]
+
+
+def one_hot(texts: Texts, categories: Sequence[str]) -> Floats:
+    """A text that is none of the categories is as far from each of them. NULL gives NaN."""
+    places = {category: place for place, category in enumerate(categories)}
+    found = np.array([*(places.get(word, -1) for word in texts.words), -1])[texts.codes]
+    values = (found[:, None] == np.arange(len(categories))).astype(np.float64)
     values[texts.codes < 0] = np.nan
-    return values, [f"{name}={texts.words[code]}" for code in used]
+    return values
 
 
 def refuse_empty(frame: Frame, features: Sequence[Options]) -> None:
@@ -181,7 +194,7 @@ def record(features: Sequence[Options], coding: "Coding | None") -> str:
         entry = {name: feature[name] for name in ("name", "transform", "scaled")}
         if feature["name"] in coding.names:
             place = coding.names.index(feature["name"])
-            entry |= {"transform": coding.transforms[place]}
+            entry |= {"transform": coding.transforms[place] or feature["transform"]}
             entry |= {"center": float(coding.center[place]), "scale": float(coding.scale[place])}
         entries.append(entry)
     return json.dumps(entries)

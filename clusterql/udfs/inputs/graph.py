@@ -110,7 +110,7 @@ class Edges(Kind):
         loops = f"SELECT {listed([*cuts, end, end, '0'])} FROM {nodes.held(scope.pipeline)} n{everywhere}"
         return scope.pipeline.step("with_nodes", f"FROM {edges} UNION ALL {loops} WHERE n.{node.sql} IS NOT NULL")
 
-    def load(self, frame: Frame, options: Options) -> Items:
+    def load(self, frame: Frame, options: Options, coding: object = None) -> Items:
         from clusterql.engine.graph.graph import Graph
 
         nodes, ends = dense(np.concatenate([frame["source"], frame["target"]]))

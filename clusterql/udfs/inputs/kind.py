@@ -16,7 +16,7 @@ from clusterql.udfs.frames import Frame
 from clusterql.udfs.steps import Options
 
 if TYPE_CHECKING:
-    from clusterql.engine.features import Features
+    from clusterql.engine.features import Coding, Features
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,15 @@ class Scope:
         """The columns that are left to the adapter."""
         return self.source.schema.without(self.cuts)
 
+    def refuse_clash(self, own: Sequence[str]) -> None:
+        """`own` are columns that the result makes."""
+        if clash := [column for name in own if (column := Schema(tuple(self.cuts)).find(name))]:
+            raise InputError(f"the result has a column {clash[0].sql} of its own, so rename that column to cut by it")
+
     @property
     def tracked(self) -> bool:
         """Whether items must be recognized in another clustering."""
-        return bool(self.period or self.call["previous"])
+        return bool(self.period or self.call["previous"] or self.call["labels"])
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Items:
     data: Any  # the engine's first argument
     names: Ints  # row numbers or key tokens, as the result goes
     keys: Ints | None = None
-    features: "Features | None" = None
+    features: "Features | None" = None  # by step where the items are whole series
     unplaced: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # names of items that get a NULL cluster
 
 
@@ -92,12 +97,19 @@ class Kind:
     def plan(self, scope: Scope) -> Reading:
         raise NotImplementedError
 
-    def load(self, frame: Frame, options: Options) -> Items:
-        """Put the rows of one group and period in a canonical order, as the engine takes them."""
+    def load(self, frame: Frame, options: Options, coding: "Coding | None" = None) -> Items:
+        """Put the rows of one group and period in a canonical order, as the engine takes them.
+
+        `coding` is a model's, to be used in place of the rows' own.
+        """
         raise NotImplementedError
 
     def smooth(self, items: Items, past: Items, past_labels: Labels, weight: float | None) -> Items:
-        """`items` pulled toward `past`, the smoothed period before. A weight of None is estimated."""
+        """`items` pulled toward `past`, the smoothed period before. A weight of None is estimated.
+
+        Returning `items` itself says that the past is no guide, and the fit starts cold. Items borrowed from the past
+        follow the period's own, and are dropped from the result.
+        """
         raise NotImplementedError
 
     def describe(self, items: Items, labels: Labels) -> Frame:

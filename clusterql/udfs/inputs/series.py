@@ -1,6 +1,7 @@
 """Time series, in long form or one to a row. `WholeSeries` clusters the series, and `Steps` their steps."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from clusterql.udfs.inputs.kind import Items, Kind, Reading, Scope
 from clusterql.udfs.inputs.long_form import LongForm
 from clusterql.udfs.steps import Options
 
+if TYPE_CHECKING:
+    from clusterql.engine.features import Coding, Features
+
 ID = Argument("id", NAME, "The column that tells series apart, if it is not `series_id`.")
 TIME = Argument("time", NAME, "The column that orders steps, if it is not `t`, `time`, `ts` or the only date.")
 TRANSFORM = arguments.TRANSFORM.but(
@@ -34,9 +38,11 @@ def _inputs(form: LongForm, scope: Scope) -> list[Options]:
     return [features.describe(column, transform, True) for column in form.values]
 
 
-def _in_order(frame: Frame, series: Ints, options: Options) -> tuple[SeriesSet, Ints]:
-    """The complete steps, transformed and sorted by series and time, and the frame's row of each."""
-    from clusterql.engine.features import complete_rows
+def _in_order(
+    frame: Frame, series: Ints, options: Options, coding: "Coding | None", *, scaled: bool
+) -> tuple[SeriesSet, Ints, "Features"]:
+    """The complete steps, sorted by series and time and coded; the frame's row of each; and the same as features."""
+    from clusterql.engine.features import Block, complete_rows, encode, encode_like
 
     time = frame["time"]
     ordered = ((series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & (time[1:] > time[:-1]))).all()
@@ -50,7 +56,12 @@ def _in_order(frame: Frame, series: Ints, options: Options) -> tuple[SeriesSet, 
         if (spoiled := (steps.values <= 0).any(axis=0)).any():
             raise InputError(f"'log_return' needs values above 0, which \"{names[spoiled.argmax()]}\" does not keep to")
         steps = replace(steps, values=np.log(steps.values))
-    return preparation.differenced(steps) if options["transform"] in _CHANGES and len(rows) else steps, rows
+    if options["transform"] in _CHANGES and len(rows):
+        steps = preparation.differenced(steps)
+    transform = options["inputs"][0]["transform"]
+    blocks = [Block(name, channel, transform, scaled) for name, channel in zip(names, steps.values.T, strict=True)]
+    coded = encode_like(coding, blocks, reorder=False) if coding else encode(blocks, reorder=False, centred=False)
+    return replace(steps, values=coded.points), rows, coded
 
 
 @dataclass(frozen=True)
@@ -78,15 +89,15 @@ class WholeSeries(Kind):
             options={"inputs": _inputs(form, scope)},
         )
 
-    def load(self, frame: Frame, options: Options) -> Items:
-        series, rows = _in_order(frame, frame["key"], options)
+    def load(self, frame: Frame, options: Options, coding: "Coding | None" = None) -> Items:
+        series, rows, coded = _in_order(frame, frame["key"], options, coding, scaled=False)
         keys = frame["key"][rows[series.offsets[:-1]]]
         unplaced = np.setdiff1d(frame["key"], keys) if len(rows) < len(frame["key"]) else keys[:0]
         if len(keys) and options["scale"]:
             series = preparation.z_normalized(series)
         if len(keys) and options["derivative"]:
             series = preparation.derivative(series)
-        return Items(series, keys, keys, unplaced=unplaced)
+        return Items(series, keys, keys, coded, unplaced)
 
     def smooth(self, items: Items, past: Items, past_labels: Labels, weight: float | None) -> Items:
         from clusterql.engine.change.smoothing import Past, named
@@ -122,16 +133,10 @@ class Steps(Kind):
             options={"inputs": inputs},
         )
 
-    def load(self, frame: Frame, options: Options) -> Items:
-        from clusterql.engine.features import Block, encode
-
-        series, rows = _in_order(frame, frame["series"], options)
-        blocks = [Block("change", series.values)]
-        if options["transform"] not in _CHANGES:
-            blocks = [replace(block, values=block.values[rows]) for block in features.blocks(frame, options["inputs"])]
-        coded = encode(blocks, reorder=False)
+    def load(self, frame: Frame, options: Options, coding: "Coding | None" = None) -> Items:
+        series, rows, coded = _in_order(frame, frame["series"], options, coding, scaled=True)
         return Items(
-            replace(series, values=coded.points.astype(np.float64, copy=False)),
+            series,
             frame["row"][rows],
             frame["key"][rows] if "key" in frame else None,
             coded,

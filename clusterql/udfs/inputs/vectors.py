@@ -1,6 +1,7 @@
 """Rows as points in feature space."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,13 +15,16 @@ from clusterql.udfs.inputs import features
 from clusterql.udfs.inputs.kind import Items, Kind, Reading, Scope
 from clusterql.udfs.steps import Options
 
+if TYPE_CHECKING:
+    from clusterql.engine.features import Coding
+
 METRIC = Argument("metric", one_of("euclidean", "cosine"), "'cosine' scales each row to length 1 first.", "euclidean")
 SCALE = arguments.SCALE.but(
     help="Whether to standardize each feature. Left out, numeric columns are, unless the method takes a distance."
 )
 
 
-def _natural_key(schema: Schema, chosen: list[Column]) -> list[Column]:
+def natural_key(schema: Schema, chosen: list[Column]) -> list[Column]:
     """`id`, or the first `*_id`, or the time, or else the first column if it is not a feature."""
     rest = schema.without(chosen)
     key = rest.find("id") or next((c for c in rest if c.name.lower().endswith("_id")), rest.find(*features.TIME_NAMES))
@@ -41,7 +45,7 @@ class Vectors(Kind):
         key = [column for column in schema.require_all(call["key"], "key") if column not in scope.cuts]
         free = scope.free.without(key)
         chosen = features.choose(free, schema, call["columns"])
-        key = key or _natural_key(free, chosen)
+        key = key or natural_key(free, chosen)
         cosine = call["metric"] == "cosine"
         standardize = self.standardize and not cosine and call["distance"] is None
         described = [
@@ -50,8 +54,10 @@ class Vectors(Kind):
             )
             for c in chosen
         ]
-        if cosine and len(chosen) == 1 and chosen[0].is_vector and not (call["scale"] or call["transform"]):
-            described[0]["transform"], cosine = "unit", False
+        placed = [] if any(column.is_text for column in chosen) else described
+        if cosine:  # directions of standardized or transformed rows cannot be compared across versions
+            plain = not (call["scale"] or call["transform"])
+            placed = [feature | {"transform": features.UNIT} for feature in placed if plain]
         rows = pipeline.numbered(scope.source.relation)
         checks = features.refuse_numbers_as_text(pipeline, rows, schema if call["columns"] else free, call["columns"])
         if scope.tracked and key:
@@ -66,22 +72,18 @@ class Vectors(Kind):
             key,
             {"key": key} if scope.tracked and key else {},
             rows=(rows, schema),
-            features=[] if cosine or any(column.is_text for column in chosen) else described,
+            features=placed,
             checks=checks,
-            options={"inputs": described, "normalize": cosine},
+            options={"inputs": described},
         )
 
-    def load(self, frame: Frame, options: Options) -> Items:
-        from clusterql.engine.features import Block, directions, encode
+    def load(self, frame: Frame, options: Options, coding: "Coding | None" = None) -> Items:
+        from clusterql.engine.features import encode_like
 
-        blocks = features.blocks(frame, options["inputs"])
-        if options["normalize"]:
-            plain = encode(blocks, reorder=False)
-            rows = np.full((len(frame["row"]), plain.points.shape[1]), np.nan)
-            centred = np.array([block.scaled for block in blocks for _ in block.names])
-            rows[plain.rows] = plain.points + np.where(centred, 0, plain.coding.center)
-            blocks = [Block("direction", directions(rows), scaled=False)]
-        coded = encode(blocks, keys=frame.get("key"))
+        if coding:
+            coded = encode_like(coding, features.blocks(frame, options["inputs"]))
+        else:
+            coded = features.coded(frame, options["inputs"], unit=options.get("metric") == "cosine")
         return Items(
             coded.points,
             frame["row"][coded.rows],

@@ -1,0 +1,92 @@
+"""Using a model, and choosing k."""
+
+from clusterql.sql.text import listed
+from clusterql.udfs import arguments, choosing
+from clusterql.udfs.arguments import Argument, Domain, source, whole
+from clusterql.udfs.declaration import TableFunction, declare
+from clusterql.udfs.inputs.series import ID, TIME
+from clusterql.udfs.models import using
+
+MODEL = source("model", "What a function such as `kmeans_model` returned, stored or not.")
+ROWS = source("source", "Rows or series with the columns that the model was fitted on.")
+_EXAMPLE = "$$FROM kmeans_model('customers', 3)$$"
+_PASSED_ON = Domain("what the method takes", lambda value: True)
+
+declare(
+    TableFunction(
+        name="cluster_predict",
+        family="Models",
+        description="Labels new rows or series by a model. Rows of features stream, so any number may come. "
+        "A row with a NULL feature, or of a `per` group that the model lacks, gets a NULL cluster.",
+        arguments=[
+            MODEL,
+            ROWS,
+            Argument("top", whole(1), "Above 1: a row for each of the nearest clusters, with `cluster_rank`.", 1),
+            ID,
+            TIME,
+        ],
+        returns="what the model's function returns",
+        example=f"FROM cluster_predict({_EXAMPLE}, 'SELECT 41 AS age, 850 AS spend')",
+        plan=using.cluster_predict,
+    )
+)
+
+declare(
+    TableFunction(
+        name="cluster_score",
+        family="Models",
+        description="How well a model fits rows or series, in its scaled units, with NULL for what does not apply. "
+        "A model of centroids is scored as round Gaussians. A lower `bic` or `aic` is better.",
+        arguments=[MODEL, ROWS, ID, TIME],
+        returns=listed(using.SCORES),
+        example=f"FROM cluster_score({_EXAMPLE}, 'customers')",
+        plan=using.cluster_score,
+    )
+)
+
+declare(
+    TableFunction(
+        name="fit_trace",
+        family="Models",
+        description="The objective after each round of a model's last run. Good starts may leave few rounds.",
+        arguments=[MODEL],
+        returns="iteration, objective",
+        example=f"FROM fit_trace({_EXAMPLE})",
+        plan=using.fit_trace,
+    )
+)
+
+declare(
+    TableFunction(
+        name="choose_k",
+        family="Models",
+        description="Fits each k from 1 up. `best` marks the least BIC for `gmm` and the HMM. Otherwise it marks the "
+        "highest mean silhouette, taken on up to 5,000 rows or 500 series, among the k that do more than cut off "
+        "clusters of under 3% of the items.",
+        arguments=[
+            source("source", "The rows or series to cluster."),
+            Argument(
+                "method",
+                Domain("a function's name", lambda value: isinstance(value, str), str.lower),
+                "A vector or series function that takes `k`. 'hmm' and 'dtw' will do for those two.",
+                "kmeans",
+            ),
+            Argument(
+                "k_max",
+                whole(1, 1000),
+                "Left out, it is 10, and doubles while the best k is near it: up to 160, 40 for `gmm`, 20 for series.",
+            ),
+            *(
+                Argument(name, _PASSED_ON, "Passed to the method.")
+                for name in (
+                    *("columns", "key", "scale", "transform", "metric", "covariance", "m", "linkage"),
+                    *("band", "derivative", "id", "time", "seed"),
+                )
+            ),
+            arguments.PER,
+        ],
+        returns=listed(choosing.COLUMNS),
+        example="FROM choose_k('customers', k_max := 6)",
+        plan=choosing.plan,
+    )
+)

@@ -1,0 +1,1 @@
+"""Models as plain tables, and their use on new rows."""

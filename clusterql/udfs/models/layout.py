@@ -1,0 +1,100 @@
+"""The columns of a model table."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from clusterql.errors import InputError
+from clusterql.sql.pipeline import Pipeline
+from clusterql.sql.schema import Column, Schema
+from clusterql.sql.text import identifier, listed, literal
+from clusterql.sql.tokens import Tokens
+from clusterql.udfs.binding import Call, Source
+from clusterql.udfs.history.recall import GROUP
+from clusterql.udfs.inputs.kind import Reading, Scope
+from clusterql.udfs.method import METHODS, Method
+from clusterql.udfs.steps import Input, Options
+
+# These three say in their types what a plan must know before it has read a row.
+METHOD, COLUMNS, PER = "model_method", "model_columns", "model_per"
+# All that prediction needs, exactly and in scaled units. The columns before it show the same in the user's units.
+STATE = "model_state"
+STATE_STRUCTURE = {
+    "settings": "VARCHAR",
+    "scaling": [{"name": "VARCHAR", "transform": "VARCHAR", "center": "DOUBLE", "scale": "DOUBLE", "least": "DOUBLE"}],
+    "parameters": [{"name": "VARCHAR", "shape": ["INTEGER"], "numbers": ["DOUBLE"]}],
+    "trace": ["DOUBLE"],
+}
+SHOWN = {
+    "weight": {"weight": "DOUBLE"},
+    "covariance": {"variance": ["DOUBLE"], "covariance": [["DOUBLE"]]},
+    "initial": {"initial": "DOUBLE"},
+    "transitions": {"transitions": ["DOUBLE"]},
+}
+
+
+def centroid_structure(inputs: Sequence[Options], *, series: bool) -> Options:
+    """A field for each input column, as from_json describes a type."""
+    forms = {"number": "DOUBLE", "vector": ["DOUBLE"], "category": "MAP(VARCHAR, DOUBLE)"}
+    return {feature["name"]: [forms[feature["form"]]] if series else forms[feature["form"]] for feature in inputs}
+
+
+def from_json(text: str, structure: Options) -> str:
+    return f"from_json({text}, {literal(json.dumps(structure))})"
+
+
+def is_model(schema: Schema) -> bool:
+    return schema.find(STATE) is not None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A model that a call was given."""
+
+    relation: str
+    method: Method
+    columns: list[str]
+    per: list[Column]
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, source: Source) -> "Stored":
+        schema = source.schema
+        method, columns = schema.find(METHOD), schema.find(COLUMNS)
+        if not (method and columns and is_model(schema) and schema.find("cluster")):
+            raise InputError(
+                f"model needs the columns cluster and model_* that a function such as kmeans_model gives, "
+                f"but has: {schema}"
+            )
+        (name,) = method.listed_names or [""]
+        if name not in METHODS or not METHODS[name].model:
+            raise InputError(f"the model is of the method {literal(name)}, which this release does not have")
+        per = schema.find(PER)
+        groups = schema.require_all(per.listed_names if per else None, "the model's per")
+        return cls(source.held(pipeline), METHODS[name], columns.listed_names, groups)
+
+    def inputs(self, groups: Tokens) -> dict[str, Input]:
+        columns = {"group": GROUP, "cluster": "cluster", "state": f"CAST(to_json({STATE}) AS VARCHAR)"}
+        return {"model": (groups.encode(self.relation, self.per, GROUP), columns)}
+
+    def bind(self, call: Call) -> None:
+        """Have `call` read its argument `source` as the model's own function did."""
+        schema, wanted = call.sources["source"].schema, [*(column.name for column in self.per), *self.columns]
+        if missing := [name for name in wanted if not schema.find(name)]:
+            raise InputError(
+                f"the model needs {listed(map(identifier, missing))}, which the source lacks. Its columns are: {schema}"
+            )
+        call.arguments |= {"columns": self.columns, "per": [column.name for column in self.per]}
+
+
+def predictions(model: Source, scope: Scope, reading: Reading) -> Source:
+    """The labels that a model gives to the rows of the scope's source."""
+    call = scope.call
+    if scope.period:
+        raise InputError("with period, previous must hold labels and not a model. Make them with cluster_predict")
+    named = "".join(f", {identifier(name)} := {literal(call[name])}" for name in ("id", "time") if call[name])
+    rows = f"FROM cluster_predict({literal(model.relation)}, {literal(scope.source.relation)}{named})"
+    cluster = Column("cluster", "INTEGER")
+    schema = reading.rows[1] if reading.rows else Schema((*scope.per, *reading.key))
+    kept = schema.without([schema.find("cluster"), schema.find("version")])
+    labels = call.pipeline.step("predicted", f"SELECT {listed(c.sql for c in kept)}, cluster {rows}", materialized=True)
+    return replace(model, text="", relation=labels, schema=Schema((*kept, cluster)), origins=[])

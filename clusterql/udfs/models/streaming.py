@@ -1,0 +1,161 @@
+"""`cluster_predict` for rows of features. It labels a batch at a time, so memory does not grow with the table.
+
+An argument is copied for every row, so the model is loaded once, and rows carry a handle to it.
+"""
+
+import hashlib
+import json
+import threading
+from collections import OrderedDict
+from typing import Any
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats
+from clusterql.errors import InputError
+from clusterql.sql.schema import Column, names
+from clusterql.sql.text import PREFIX, identifier, listed
+from clusterql.sql.tokens import Tokens
+from clusterql.udfs import frames
+from clusterql.udfs.binding import Call, Origin
+from clusterql.udfs.frames import Frame, Lists
+from clusterql.udfs.history.recall import GROUP
+from clusterql.udfs.inputs import features
+from clusterql.udfs.inputs.vectors import natural_key
+from clusterql.udfs.method import METHODS, Method
+from clusterql.udfs.models import layout, ranking, state
+from clusterql.udfs.models.state import State
+from clusterql.udfs.steps import Options, python_step, step
+
+ANSWER_TYPE = "STRUCT(error VARCHAR, cluster INTEGER, value DOUBLE, clusters INTEGER[], shares DOUBLE[])"
+_ANSWER, _HANDLE = PREFIX + "answer", PREFIX + "handle"
+_MOST_LOADED = 64  # those used least lately go first, and a running query uses its own all the time
+
+_loaded: OrderedDict[int, tuple[Method, dict[int, State]]] = OrderedDict()
+_loading = threading.Lock()
+
+
+def plan(call: Call, model: layout.Stored) -> str:
+    pipeline, source = call.pipeline, call.sources["source"]
+    method = model.method if call["top"] == 1 else ranking.with_rank(model.method)
+    chosen = features.choose(source.schema, source.schema, model.columns)
+    per = source.schema.require_all(call["per"], "per")
+    groups = Tokens(pipeline, (model.relation, model.per), ranked=True)
+    options = {"method": method.name, "inputs": [features.describe(column, None, False) for column in chosen]}
+    handle = python_step(pipeline, load, options, model.inputs(groups), {_HANDLE: "BIGINT"})
+    arguments = [f"(SELECT {_HANDLE} FROM {handle})", f"CAST(coalesce({GROUP}, -1) AS BIGINT)", str(call["top"])]
+    answer = f"_clusterql_predict({listed([*arguments, _packed(chosen)])})"
+    answered = f"SELECT *, {answer} AS {_ANSWER} FROM {groups.encode(source.relation, per, GROUP)}"
+    cluster, value = f"{_ANSWER}.cluster", f"{_ANSWER}.value"
+    if call["top"] > 1:
+        cluster, value = (f"unnest(coalesce({_ANSWER}.{lists}, [NULL]))" for lists in ("clusters", "shares"))
+    values = {"cluster": cluster} | {
+        name: f"{_ANSWER}.shares" if a.by_cluster else value for name, a in method.adds.items()
+    }
+    if call["top"] > 1:
+        values[ranking.RANK] = f"CAST(generate_subscripts({_ANSWER}.clusters, 1) AS INTEGER)"
+    kept = source.schema.without(map(source.schema.find, values))
+    call.origin = Origin(names(per), names(natural_key(source.schema.without(per), chosen)), [])
+    columns = [*(column.sql for column in kept), *(f"{value} AS {identifier(name)}" for name, value in values.items())]
+    passed = f"CASE WHEN {_ANSWER}.error IS NULL THEN true ELSE error({_ANSWER}.error) END"
+    return f"SELECT {listed(columns)} FROM ({answered}) WHERE {passed}"
+
+
+def _packed(chosen: list[Column]) -> str:
+    """Single numbers go as one list, which reaches NumPy as a matrix in one step."""
+    numbers = [features.value(column) for column in chosen if column.is_number]
+    return listed([f"[{listed(numbers)}]" if numbers else "0", *(features.value(c) for c in chosen if not c.is_number)])
+
+
+@step
+def load(options: Options, given: dict[str, Frame]) -> Frame:
+    method, stored = METHODS[options["method"]], given["model"]
+    states = state.load(method, stored, options["inputs"])
+    content = [
+        method.name,
+        stored["state"].words,
+        *(c.tolist() for c in (stored["group"], stored["cluster"], stored["state"].codes)),
+    ]
+    handle = int.from_bytes(hashlib.sha256(json.dumps(content).encode()).digest()[:7])
+    with _loading:
+        _loaded[handle] = method, states
+        _loaded.move_to_end(handle)
+        if len(_loaded) > _MOST_LOADED:
+            _loaded.popitem(last=False)
+    return {_HANDLE: np.array([handle])}
+
+
+def predict_batch(handles: Any, groups: Any, tops: Any, *columns: Any) -> Any:
+    """The UDF. Its arguments are Arrow arrays."""
+    import pyarrow as pa
+
+    count, top = len(handles), tops[0].as_py()
+    answer = {"error": pa.nulls(count, pa.string()), "cluster": pa.nulls(count, pa.int32())}
+    answer |= {"value": pa.nulls(count, pa.float64()), "clusters": pa.nulls(count, pa.list_(pa.int32()))}
+    answer["shares"] = pa.nulls(count, pa.list_(pa.float64()))
+    try:
+        with runtime.using(runtime.Runtime(threads=1)):  # DuckDB's own threads share the batches out
+            found = _predict(
+                handles[0].as_py(), groups.to_numpy(), top, [frames.from_arrow(c.chunk(0)) for c in columns]
+            )
+        answer |= {name: frames.to_arrow(values, answer[name].type) for name, values in found.items()}
+    except InputError as error:
+        answer["error"] = pa.repeat(f"cluster_predict: {error}", count)
+    return pa.StructArray.from_arrays(list(answer.values()), list(answer))
+
+
+def _predict(handle: int, groups: Any, top: int, columns: list[Any]) -> Frame:
+    with _loading:
+        if handle not in _loaded:
+            raise InputError(f"over {_MOST_LOADED} other models were used while this query waited. Run it again")
+        _loaded.move_to_end(handle)
+        method, states = _loaded[handle]
+    parts = []
+    for group, rows in frames.split({"group": groups, "row": np.arange(len(groups))}, "group"):
+        if known := states.get(group):
+            whole = len(rows["row"]) == len(groups)
+            points = _points(known, columns if whole else [column[rows["row"]] for column in columns])
+            placed = rows["row"]
+            if not np.isfinite(points).all():
+                complete = np.isfinite(points).all(axis=1)
+                points, placed = points[complete], placed[complete]
+            if len(placed):
+                parts.append({"row": placed} | _columns(method, known, points, top))
+    found = frames.concatenate(parts)
+    if len(parts) > 1 or 0 < frames.length(found) < len(groups):
+        unplaced = np.delete(np.arange(len(groups)), found["row"])
+        rows = {"row": np.append(found["row"], unplaced)}
+        found = frames.by_row({name: frames.padded(c, len(unplaced)) for name, c in found.items()} | rows, "row")
+    return {name: values for name, values in found.items() if name != "row"}
+
+
+def _points(known: State, columns: list[Any]) -> Floats:
+    inputs, others = known.settings["inputs"], iter(columns[1:])
+    numbers = columns[0].values.reshape(len(columns[0]), -1) if isinstance(columns[0], Lists) else np.empty((0, 0))
+    parts = [numbers]
+    if len(columns) > 1:
+        singles = iter(numbers.T)
+        frame = {features.slot(f["name"]): next(singles if f["form"] == "number" else others) for f in inputs}
+        parts = [block.values.reshape(len(columns[0]), -1) for block in features.blocks(frame, inputs)]
+    raw = np.hstack(parts) if len(parts) > 1 else parts[0]
+    if raw.shape[1] != len(known.coding.names):
+        if np.isnan(raw).any(axis=1).all():  # vectors that are all NULL have no length to go by
+            return np.full((len(raw), 1), np.nan)
+        vectors = listed(identifier(feature["name"]) for feature in inputs if feature["form"] == "vector")
+        raise InputError(f"{vectors} gives {raw.shape[1]} values a row, and the model needs {len(known.coding.names)}")
+    if (infinite := np.isinf(raw)).any():
+        name = known.coding.names[infinite.any(axis=0).argmax()]
+        raise InputError(f'the column "{name}" holds an infinite value. Filter or cap it')
+    return known.coding.encode(raw)
+
+
+def _columns(method: Method, known: State, points: Floats, top: int) -> Frame:
+    if top > 1:
+        ranked = ranking.nearest_clusters(method, known, points, top)
+        each = {"clusters": known.ids[ranked.labels], "shares": ranked.distance}
+        return {name: Lists.of_rows(values.reshape(len(points), -1)) for name, values in each.items()}
+    best = ranking.predictor(method, known)(known.model, points)
+    if hasattr(best, "memberships"):
+        return {"cluster": known.ids[best.labels], "value": best.probability, "shares": Lists.of_rows(best.memberships)}
+    return {"cluster": known.ids[best.labels], "value": best.distance}

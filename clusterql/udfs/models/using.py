@@ -1,0 +1,100 @@
+"""`cluster_predict` for series, `cluster_score` and `fit_trace`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from clusterql.engine.metrics.criteria import Scores
+from clusterql.errors import InputError
+from clusterql.sql.text import listed
+from clusterql.udfs import fitting, frames, labelling
+from clusterql.udfs.binding import Call
+from clusterql.udfs.fitting import Fit
+from clusterql.udfs.frames import Frame
+from clusterql.udfs.history.recall import GROUP
+from clusterql.udfs.inputs import features
+from clusterql.udfs.inputs.kind import Items
+from clusterql.udfs.inputs.vectors import Vectors
+from clusterql.udfs.job import Job
+from clusterql.udfs.method import METHODS, Method
+from clusterql.udfs.models import layout, ranking, state, streaming
+from clusterql.udfs.models.state import State
+from clusterql.udfs.steps import Options, step
+
+SCORES = {"items": "BIGINT"} | dict.fromkeys(Scores._fields, "DOUBLE")
+
+
+def _model(call: Call) -> layout.Stored:
+    model = layout.Stored.of(call.pipeline, call.sources["model"])
+    model.bind(call)
+    return model
+
+
+def cluster_predict(call: Call) -> str:
+    model = _model(call)
+    method = model.method
+    if isinstance(method.kind, Vectors):
+        return streaming.plan(call, model)
+    job = Job.of(call, method, "source", model)
+    if call["top"] == 1:
+        return labelling.plan(job, method, predict)
+    if job.reading.rows:
+        raise InputError("the steps of a series have one best path, so top must be 1")
+    ranked = labelling.plan(job, ranking.with_rank(method), predict)
+    return f"FROM ({ranked}) ORDER BY {listed(c.sql for c in [*job.scope.per, *job.reading.key])}, {ranking.RANK}"
+
+
+def cluster_score(call: Call) -> str:
+    model = _model(call)
+    job = Job.of(call, model.method, "source", model)
+    rows = job.encoding.decode(job.run(score, {GROUP: "BIGINT"} | SCORES), {})
+    return f"SELECT {listed([*(column.sql for column in job.scope.per), *SCORES])} FROM {rows} ORDER BY {GROUP}"
+
+
+def fit_trace(call: Call) -> str:
+    model = layout.Stored.of(call.pipeline, call.sources["model"])
+    cuts = [c.sql for c in call.sources["model"].schema.columns[: call.sources["model"].schema.position("cluster")]]
+    traces = f"SELECT DISTINCT {listed([*cuts, f'{layout.STATE}.trace AS steps'])} FROM {model.relation}"
+    steps = ["CAST(generate_subscripts(steps, 1) AS INTEGER) AS iteration", "unnest(steps) AS objective"]
+    return f"SELECT {listed([*cuts, *steps])} FROM ({traces}) ORDER BY ALL"
+
+
+def _applied(method: Method, options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Items, State | None]]:
+    """Each group's items, prepared as in the fit. A group that the model lacks has none placed."""
+    states = state.load(method, given["model"], options["inputs"])
+    for group, rows in frames.split(given["rows"], "group"):
+        known = states.get(group)
+        like = known or next(iter(states.values()))
+        for now, then in zip(options["inputs"], like.settings["inputs"], strict=True):
+            rows = rows | {features.slot(then["name"]): rows[features.slot(now["name"])]}
+        items = method.kind.load(rows, options | like.settings, like.coding)
+        if known is None:
+            items = Items(None, items.names[:0], unplaced=np.concatenate([items.names, items.unplaced]))
+        yield group, items, known
+
+
+@step
+def predict(options: Options, given: dict[str, Frame]) -> Frame:
+    method = METHODS[options["method"]]
+    found = []
+    for group, items, known in _applied(method, options, given):
+        if known is None or not len(items.names):
+            found.append(Fit(group, 0, items, None, np.empty(0, np.int64)))
+        elif options["top"] == 1:
+            found.append(Fit(group, 0, items, ranking.predictor(method, known)(known.model, items.data), known.ids))
+        else:
+            ranked = ranking.nearest_clusters(method, known, items.data, options["top"])
+            repeated = Items(None, items.names[ranked.items], unplaced=items.unplaced)
+            found.append(Fit(group, 0, repeated, ranked, known.ids))
+    return fitting.labelled(method if options["top"] == 1 else ranking.with_rank(method), options, found)
+
+
+@step
+def score(options: Options, given: dict[str, Frame]) -> Frame:
+    method = METHODS[options["method"]]
+    found = [
+        (group, len(items.names), *method.judge(known.model, items.data, known.settings))
+        for group, items, known in _applied(method, options, given)
+        if known and len(items.names)
+    ]
+    return dict(zip([GROUP, *SCORES], np.array(found, np.float64).reshape(-1, 1 + len(SCORES)).T, strict=True))
