@@ -80,10 +80,15 @@ def _best_start(scout: Trainer, frame: Frame, k: int, seed: int, restarts: int |
     """k-means in the points' own units, then k-means++ seeds in scaled ones. By default, until two starts agree."""
     scaled, random = np.ascontiguousarray(scout.columns.T), np.random.default_rng(seed % 2**64)
     units = frame.scale / frame.scale.max() if len(frame.scale) else 1.0
+
+    def score(run: Run) -> float:
+        flattery = scout.optimism(np.bincount(run.labels) * 1.0).sum() if scout.covariance == "full" else 0.0
+        return (run.objective - flattery) / len(scout)
+
     best = scout.run(scout.start(kmeans(scaled * units, k, seed=seed, restarts=1).labels))
     for _ in range((restarts or min(_STARTS, _START_WORK // scout.work(k))) - 1):
         run = scout.run(scout.start(nearest(scaled, scaled[plus_plus(scaled, k, random)])[0]))
-        gain = (run.objective - best.objective) / len(scout)
+        gain = score(run) - score(best)
         if gain > _MARGIN:
             best = run
         elif gain > -_MARGIN and restarts is None:

@@ -145,7 +145,13 @@ class Trainer:
         covariances = self.estimate(moments)[1]
         if self.covariance == "spherical":
             covariances[:] = covariances.mean(axis=1, keepdims=True)
-        return moments.counts * (np.log(np.maximum(moments.counts, 1)) - 0.5 * log_determinants(covariances))
+        counts = moments.counts
+        return counts * (np.log(np.maximum(counts, 1)) - 0.5 * log_determinants(covariances)) - self.optimism(counts)
+
+    def optimism(self, counts: Floats) -> Floats:
+        """How much a full covariance flatters its own points, by AICc. It soars as their count nears the channels'."""
+        channels = len(self.columns)
+        return self.full * counts * channels * (channels + 3) / 2 / np.maximum(counts - channels - 2, 0.5)
 
     def weigh(self, logs: Floats) -> tuple[Floats, float]:
         """The shares of a block of points, and the block's part of the objective."""

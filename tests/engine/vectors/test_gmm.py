@@ -87,3 +87,10 @@ def test_broken_models_and_runaway_sizes_are_refused():
             predict(Mixture(np.zeros((1, 2)), covariances, np.ones(1)), np.zeros((3, 2)))
     with pytest.raises(InputError, match="diagonal"):
         gmm(np.random.default_rng(0).normal(size=(20, 3000)), 5)
+
+
+def test_moves_do_not_chase_the_overfit_of_few_rows_in_many_columns():
+    random = np.random.default_rng(0)
+    truth = random.integers(5, size=700)
+    points = random.normal(size=(5, 64))[truth] + random.normal(size=(700, 64))
+    assert ami(truth, gmm(points, 5).labels) == pytest.approx(1)
