@@ -40,7 +40,8 @@ def silhouette(points: Floats, labels: Ints) -> Floats:
     quota = len(rows) if len(rows) <= MOST_EXACT else max(LEAST_SAMPLE, SAMPLE // len(sizes))
     sampled, counts = _sample(sizes, quota), np.minimum(sizes, quota)
     own, other = _measure(as_points(points), rows, codes, rows[sampled], counts)
-    widths[rows] = _widths(own, counts[codes] - sampled, other)
+    # An item is in its cluster's sample with the chance counts / sizes. Allowing for that treats equal items alike.
+    widths[rows] = _widths(own, (counts - counts / sizes)[codes], other)
     return widths
 
 
@@ -56,7 +57,7 @@ def silhouette_of(distances: Floats, labels: Ints) -> Floats:
         sums = np.add.reduceat(distances[np.ix_(rows[start:stop], rows)], starts, axis=1, dtype=np.float64)
         home = np.arange(stop - start), codes[start:stop]
         own, sums[home] = sums[home], np.inf
-        widths[rows[start:stop]] = _widths(own, sizes[codes[start:stop]] - 1, (sums / sizes).min(axis=1))
+        widths[rows[start:stop]] = _widths(own, sizes[codes[start:stop]] - 1.0, (sums / sizes).min(axis=1))
 
     in_blocks(block, len(rows), max(1, 2**20 // len(rows)))
     return widths
@@ -70,7 +71,7 @@ def _clustered(labels: Ints) -> tuple[Ints, Labels, Ints]:
     return rows, codes, np.bincount(codes)
 
 
-def _widths(own: Floats, fellows: Ints, other: Floats) -> Floats:
+def _widths(own: Floats, fellows: Floats, other: Floats) -> Floats:
     """From the sum of distances to an item's `fellows` in its cluster, and the mean distance to the next cluster."""
     within = own / np.maximum(fellows, 1)
     larger = np.maximum(within, other)
