@@ -63,14 +63,15 @@ def test_settings_are_those_of_the_clustering(examples, stored):
     assert value(examples, f"SELECT count(*) FROM cluster_profile({source})") == 2 * 3 * 3
 
 
-def test_cosine_is_inherited_and_can_be_overruled(examples):
-    examples.execute("CREATE TABLE e AS SELECT id, [age, spend / 10]::FLOAT[2] AS v FROM customers")
+@pytest.mark.parametrize("given", ["[age, spend / 10]::FLOAT[2] AS v", "age, spend / 10 AS tenth"])
+def test_cosine_is_inherited_and_can_be_overruled(examples, given):
+    examples.execute(f"CREATE TABLE e AS SELECT id, {given} FROM customers")
     source = "$$FROM kmeans('e', 3, metric := 'cosine')$$"
     examples.execute(f"CREATE TABLE h AS FROM first_version({source})")
-    points, labels = (np.array(column(examples, f"SELECT {name} FROM h")) for name in ("v", "cluster"))
-    for given in (source, "'h'"):
-        assert widths(examples, given) == pytest.approx(silhouette_samples(normalize(points), labels), abs=1e-5)
-        plain = widths(examples, f"{given}, metric := 'euclidean'")
+    points, labels = features(examples) / [1, 10], column(examples, "SELECT cluster FROM h")
+    for read in (source, "'h'"):
+        assert widths(examples, read) == pytest.approx(silhouette_samples(normalize(points), labels), abs=1e-5)
+        plain = widths(examples, f"{read}, metric := 'euclidean'")
         assert plain == pytest.approx(silhouette_samples(points, labels), abs=1e-5)
 
 

@@ -14,7 +14,7 @@ _LABELLED = source(
 )
 _INHERITED = (
     "For a versioned table or a query over a clustering function, settings that are left out are those it used; "
-    "but give `columns` and `metric` again if it had text columns, or 'cosine' on anything but one plain vector column."
+    "but give them again if it had a text column, or 'cosine' with `scale` or `transform`."
 )
 
 declare(

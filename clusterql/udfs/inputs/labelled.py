@@ -82,10 +82,10 @@ def _usual(free: Schema, schema: Schema) -> list[str]:
 def groups(frame: Frame, options: Options) -> Iterator[Items]:
     for _, rows in frames.split(frame, "group"):
         runtime.checkpoint()
-        inputs = _inputs(options, options["used"] or _recorded(rows))
+        settled = _settled(options, options["used"] or _recorded(rows))
         if "group" not in frame:
-            features.refuse_empty(rows, inputs)
-        yield VECTORS.load(rows, options | {"inputs": inputs})
+            features.refuse_empty(rows, settled["inputs"])
+        yield VECTORS.load(rows, settled)
 
 
 def _recorded(rows: Frame) -> list[Options]:
@@ -95,8 +95,8 @@ def _recorded(rows: Frame) -> list[Options]:
     return json.loads(rows["record"].words[code]) if code >= 0 else []
 
 
-def _inputs(options: Options, used: list[Options]) -> list[Options]:
-    """The features to load, with the settings of those `used` where the call leaves them out."""
+def _settled(options: Options, used: list[Options]) -> Options:
+    """The options to load with: where the call leaves a setting out, that of the features `used`."""
     inputs: list[Options] = options["inputs"]
     if options["usual"] is not None:
         readable = {feature["name"].lower(): feature for feature in inputs}
@@ -105,19 +105,18 @@ def _inputs(options: Options, used: list[Options]) -> list[Options]:
         if not inputs:
             raise InputError("this version does not say which features it used. Name them with columns := [...]")
     if not used or options["metric"] == "cosine":
-        return inputs
-    known = {feature["name"].lower(): feature for feature in used}
+        return options | {"inputs": inputs}
+    cosine = used[0]["transform"] == features.UNIT
+    known = {feature["name"].lower(): feature | ({"transform": None} if cosine else {}) for feature in used}
     # A further numeric column is treated as the used ones were.
-    logged = any(feature["transform"] in ("log", "log1p") for feature in used)
+    logged = any(feature["transform"] for feature in known.values())
     alike = {"transform": "log" if logged else None, "scaled": any(feature["scaled"] for feature in used)}
+    left_out = [field for field, name in (("transform", "transform"), ("scaled", "scale")) if options[name] is None]
     settled = []
     for feature in inputs:
         model = known.get(feature["name"].lower(), alike if feature["form"] == "number" else feature)
-        overruled = options["transform"] or (options["metric"] and model["transform"] == "unit")
-        transform = (feature if overruled else model)["transform"]
-        scaled = (model if options["scale"] is None else feature)["scaled"]
-        settled.append(feature | {"transform": transform, "scaled": scaled})
-    return settled
+        settled.append(feature | {field: model[field] for field in left_out})
+    return options | {"inputs": settled, "metric": options["metric"] or ("cosine" if cosine else None)}
 
 
 def extended(call: Call, reading: Reading, answers: str, added: dict[str, str]) -> str:
