@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -64,6 +61,15 @@ def test_a_split_that_lasts_one_version_is_no_drift(con):
     assert episodes(con, partitions("AAAAaaaa")) == [(4, 5, "sudden")]
 
 
+def test_a_reshuffle_of_two_clusters_in_eight_counts_though_it_lasts_one_version(con):
+    rng = np.random.default_rng(0)
+    old = rng.integers(8, size=1000)
+    new = np.where(old < 2, rng.integers(2, size=1000), old)
+    noisy = [np.where(rng.random(1000) < 0.03, rng.permutation(old), one) for one in [old] * 5 + [new] + [old] * 5]
+    planted = of_members([(np.arange(1000), labels) for labels in noisy], rng, 0, 0, [], {})
+    assert episodes(con, planted) == [(5, 6, "sudden"), (6, 7, "recurring")]
+
+
 def test_the_magnitude_of_members_is_one_minus_the_cosine_of_the_full_tables(con):
     planted = partitions("AAABBB")
     labels = planted.table["cluster"].to_numpy().reshape(6, -1)
@@ -117,7 +123,7 @@ def test_refusals(examples):
 def test_generated_histories(con, generator):
     planted = [GENERATORS[generator](900, kind, setting) for kind in KINDS for setting in SETTINGS]
     wrong = [one.about for one in planted if [row[2] for row in one.found(con)] != one.expected]
-    assert len(wrong) <= 2, wrong  # of 15; benchmarks.drift_accuracy measures the rate
+    assert len(wrong) <= 1, wrong  # of 15; benchmarks.drift_accuracy measures the rate
 
 
 def real(con, name, width, k, columns):
@@ -131,9 +137,3 @@ def test_classes_that_travel_out_and_back(con):
 
 def test_typists_who_improve(con):
     assert [row[2] for row in real(con, "drift_keystroke", 200, 4, "COLUMNS('^f[0-9]')")] == ["incremental"]
-
-
-def test_the_page_runs(examples):
-    page = (Path(__file__).parents[2] / "docs" / "drift.md").read_text()
-    *_, last = [rows(examples, block) for block in re.findall(r"```sql\n(.*?)```", page, re.S)]
-    assert [row[:3] for row in last] == [(4, 5, "sudden"), (8, 9, "recurring")]

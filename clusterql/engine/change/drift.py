@@ -17,6 +17,9 @@ from clusterql.engine.change.snapshot import Snapshot
 from clusterql.errors import InputError
 
 MOST_VERSIONS = 3000  # every two are compared
+_SLIGHT = 0.2  # of the largest change in the history
+_SURE = 6  # times the usual evidence
+_LEAP_SHARE, _LEAP_STEPS = 0.5, 6  # a leap is this share of its passage, and this many times any other step
 _FEWEST_ROWS = 5  # a version with fewer says too little, and is passed over
 
 
@@ -53,7 +56,7 @@ def drift(snapshots: Sequence[Snapshot]) -> list[Episode] | None:
     if evidence is None:
         return [] if len(used) < 2 else None
     trail = evidence.trail()
-    passages = _passages(trail)
+    passages = _passages(trail, evidence)
     episodes = []
     for number, passage in enumerate(passages):
         runtime.checkpoint("naming drift")
@@ -85,7 +88,7 @@ def _evidence(snapshots: Sequence[Snapshot]) -> tuple[list[int], ByPlace | ByMem
     return keyed, ByMembers(members) if any(len(a.in_common(b)[0]) for a, b in pairwise(members)) else None
 
 
-def _passages(trail: Trail) -> list[_Passage]:
+def _passages(trail: Trail, evidence: ByPlace | ByMembers) -> list[_Passage]:
     parts = stretches(trail)
     stops = rests(trail, parts)
     spans: list[tuple[int, int]] = []
@@ -100,10 +103,36 @@ def _passages(trail: Trail) -> list[_Passage]:
     passages: list[_Passage] = []
     for before, after in pairwise(states):
         passage = _Passage(before, after)
-        if passages and _continues(trail, passages[-1], passage):
+        if passages and _continues(trail, evidence, passages[-1], passage):
             passage = _Passage(passages.pop().before, after)
         passages.append(passage)
-    return [_narrowed(trail, p) for p in passages if trail.distance(p.before, p.after) > trail.least]
+    largest = max((trail.distance(p.before, p.after) for p in passages), default=0)
+    fitted: list[_Passage] = []
+    for passage in passages:
+        if _matters(trail, passage, largest):
+            start = max(passage.before.start, fitted[-1].after.start if fitted else 0)
+            passage = _Passage(range(min(start, passage.before[-1]), passage.before.stop), passage.after)
+            fitted.append(_narrowed(trail, _widened(trail, evidence, passage)))
+    return fitted
+
+
+def _matters(trail: Trail, passage: _Passage, largest: float) -> bool:
+    """Beside a large change, a slight one needs more evidence."""
+    distance = trail.distance(passage.before, passage.after)
+    sure = trail.evidence(passage.before, passage.after) > _SURE * SIGNIFICANT
+    return distance > trail.least and (sure or distance > _SLIGHT * largest)
+
+
+def _widened(trail: Trail, evidence: ByPlace | ByMembers, passage: _Passage) -> _Passage:
+    """The faint ends of a ramp show best along its whole length, or by the small clusters that they hold."""
+    if not passage.length:
+        return passage
+    before, after = passage.before, passage.after
+    last, first = crossing(trail, before, after)
+    if isinstance(evidence, ByMembers) and first - last == 2:
+        last -= last > before.start and evidence.has_more_clusters(last, last - 1)
+        first += first < after[-1] and evidence.has_more_clusters(first, first + 1)
+    return _Passage(range(before.start, last + 1), range(first, after.stop))
 
 
 def _narrowed(trail: Trail, passage: _Passage) -> _Passage:
@@ -111,20 +140,23 @@ def _narrowed(trail: Trail, passage: _Passage) -> _Passage:
     last, first = passage.before[-1], passage.after[0]
     steps = np.diagonal(trail.distances, 1)[last:first]
     if not passage.length or steps.max() < max(
-        (1 - RETURNED) * trail.distance(passage.before, passage.after), 8 * np.sort(steps)[-2], 8 * trail.least
+        _LEAP_SHARE * trail.distance(passage.before, passage.after), _LEAP_STEPS * max(np.sort(steps)[-2], trail.least)
     ):
         return passage
     leap = last + int(steps.argmax()) + 1
     return _Passage(range(passage.before.start, leap), range(leap, passage.after.stop))
 
 
-def _continues(trail: Trail, earlier: _Passage, later: _Passage) -> bool:
-    """Whether the second passage goes on the way of the first, after a pause that is short beside them."""
+def _continues(trail: Trail, evidence: ByPlace | ByMembers, earlier: _Passage, later: _Passage) -> bool:
+    """Whether the second passage goes on the way of the first, after a pause that is short or is a mixture."""
     pause = later.before
-    brief = len(pause) <= (earlier.length + later.length) / 2
-    return brief and trail.distance(earlier.before, later.after) > (1 - RETURNED) * max(
-        trail.distance(earlier.before, pause), trail.distance(pause, later.after)
-    )
+    farther = max(trail.distance(earlier.before, pause), trail.distance(pause, later.after))
+    if trail.distance(earlier.before, later.after) <= (1 - RETURNED) * farther:
+        return False
+    if len(pause) <= (earlier.length + later.length) / 2:
+        return True
+    # By members, a mixture may be as far from each end as they are from one another.
+    return isinstance(evidence, ByMembers) and len(pause) <= 2 and evidence.coexist(earlier.before, later.after)
 
 
 def _returns(trail: Trail, passage: _Passage, earlier: range) -> bool:

@@ -14,14 +14,14 @@ from clusterql.engine.change.drift_trail import SIGNIFICANT, Trail
 from clusterql.engine.change.snapshot import Snapshot
 from clusterql.engine.labels import pair_counts, positions, relabel
 
-_LEAST = 0.03
+_LEAST = 0.02
 _LEAST_WHILE_SHORT = 0.15  # up to three versions say nothing of how much labels wobble
 _PAIRS, _PAIRS_PER_ITEM = 20_000, 8  # in all: whichever is fewer
 _FEWEST_PAIRS = 20
 _TURNOVER = 0.1  # of keys, from which on the clusters' shares are compared too
 _BLENDED = 0.15
 _MOST_UNREST = 0.2
-_STRAYS = 4  # over the number of items: the distance that two misplaced items make
+_STRAY = 2  # over the number of items: the distance that one misplaced item makes
 _MARK = 128  # numbers in a line of descent's random mark
 
 
@@ -30,6 +30,38 @@ class ByMembers:
         self._snapshots = snapshots
 
     def trail(self) -> Trail:
+        distances = self._distances()
+        if len(distances) <= 3:
+            return Trail.of(distances, np.zeros_like(distances), _LEAST_WHILE_SHORT)
+        stray = _STRAY / float(np.median([snapshot.sizes.sum() for snapshot in self._snapshots]))
+        quirks = self._quirks(distances, stray)
+        distances -= quirks[:, None] + quirks
+        np.fill_diagonal(distances, 0)
+        unrest = float(np.quantile(quirks, 0.9) - quirks.min())
+        # What all versions share of a quirk is known well. The doubt lies in the count of strays and in the excess.
+        level = quirks + quirks.mean()
+        doubt = level / 4 + np.sqrt(level * stray / 2) + level - 2 * quirks.min()
+        return Trail.of(distances, np.diag(doubt) / 2 / SIGNIFICANT, _LEAST + min(unrest / 2 + stray, _MOST_UNREST))
+
+    def coexist(self, before: range, after: range) -> bool:
+        """Whether the versions between have extra clusters, and each is a piece of an old or of a new one."""
+        # The versions next to a passage may hold a little of the other structure already.
+        old, new = (min((self._snapshots[at] for at in end), key=_effective) for end in (before[-2:], after[:2]))
+        margin = (after.start - before.stop) // 4
+        middle = self._snapshots[before.stop + margin : after.start - margin]
+        middle = middle[:: -(-len(middle) // 8)]
+        crowded = max(map(_effective, middle)) > 1.05 * max(_effective(old), _effective(new))
+        if not crowded and max(map(_sizeable, middle)) <= min(_sizeable(old), _sizeable(new)):
+            return False
+        blended = np.mean([_blend(snapshot, old, new) for snapshot in middle])
+        beside = [(old, at) for at in (*before[-2:], before.stop)] + [(new, at) for at in (*after[:2], after.start - 1)]
+        wobble = min(_blend(self._snapshots[at], end) for end, at in beside if self._snapshots[at] is not end)
+        return bool(blended - wobble <= _BLENDED * max(_blend(old, new), _blend(new, old), _LEAST))
+
+    def has_more_clusters(self, version: int, other: int) -> bool:
+        return _sizeable(self._snapshots[version]) > _sizeable(self._snapshots[other])
+
+    def _distances(self) -> Floats:
         generator = np.random.default_rng(0)
         each = _PAIRS // len(self._snapshots)
         drawn = [_draw_pairs(snapshot, each, generator) for snapshot in self._snapshots]
@@ -47,48 +79,28 @@ class ByMembers:
         common = present[:, 0] @ present[:, 0].T
         turnover = 1 - common / np.maximum(np.maximum.outer(np.diagonal(common), np.diagonal(common)), 1)
         if turnover.max() > _TURNOVER:
-            distances = np.maximum(distances, np.minimum(turnover, self._share_distances()))
+            distances += (1 - distances) * np.clip(self._share_distances(), 0, turnover)
         np.fill_diagonal(distances, 0)
-        if len(distances) <= 3:
-            return Trail.of(distances, np.zeros_like(distances), _LEAST_WHILE_SHORT)
-        strays = _STRAYS / float(np.median([snapshot.sizes.sum() for snapshot in self._snapshots]))
-        quirks = self._quirks(distances, _LEAST + strays)
-        distances -= quirks[:, None] + quirks
-        np.fill_diagonal(distances, 0)
-        unrest = float(np.quantile(quirks, 0.9) - quirks.min())
-        noise = np.diag(quirks + quirks.mean()) / 2 / SIGNIFICANT
-        return Trail.of(distances, noise, _LEAST + min(unrest + strays, _MOST_UNREST))
+        return distances
 
-    def coexist(self, before: range, after: range) -> bool:
-        """Whether the versions between have extra clusters, and each is a piece of an old or of a new one."""
-        old, new = self._snapshots[before[-1]], self._snapshots[after[0]]
-        margin = (after.start - before.stop) // 4
-        middle = self._snapshots[before.stop + margin : after.start - margin]
-        middle = middle[:: -(-len(middle) // 8)]
-        crowded = max(map(_effective, middle)) > 1.05 * max(_effective(old), _effective(new))
-        if not crowded and max(map(_sizeable, middle)) <= min(_sizeable(old), _sizeable(new)):
-            return False
-        blended = np.mean([_blend(snapshot, old, new) for snapshot in middle])
-        ends = [(before[-2], old)] if len(before) > 1 else []
-        ends += [(after[1], new)] if len(after) > 1 else []
-        steps = [_blend(self._snapshots[version], end) for version, end in ends]
-        wobble = min([*steps, _blend(self._snapshots[before.stop], old), _blend(self._snapshots[after.start - 1], new)])
-        return bool(blended - wobble <= _BLENDED * max(_blend(old, new), _blend(new, old), _LEAST))
-
-    def _quirks(self, distances: Floats, least: float) -> Floats:
+    def _quirks(self, distances: Floats, stray: float) -> Floats:
         """The distance that each version has from both its neighbours: stray labels, or a chance split or merge."""
         steps, leaps = np.diagonal(distances, 1), np.diagonal(distances, 2)
         quirks = np.maximum(steps[:-1] + steps[1:] - leaps, 0) / 2
         usual = np.quantile(quirks, 0.25, method="lower")
         common = np.quantile(quirks, 0.75 if len(quirks) > 8 else 0.5, method="lower")
-        for version in np.flatnonzero(quirks > 2 * common + least).tolist():
+        # A version that stands out from the others' scatter, and is reshuffled, is a structure of its own.
+        odd = 1.2 * common + 1.5 * (common - usual + stray) + _LEAST / 2
+        for version in np.flatnonzero(quirks > odd).tolist():
             if all(self._reshuffled(step, quirks[version], usual) for step in (version, version + 1)):
-                quirks[version] = usual
+                quirks[version] = common
         # The first and the last version have one neighbour, and may be as odd as any other was.
         ends = np.array([steps[0] + leaps[0] - steps[1], steps[-1] + leaps[-1] - steps[-2]]) / 2
+        ends = np.minimum(ends, steps[[0, -1]])
+        odd = 1.15 * quirks.max() + 0.7 * (quirks.max() - usual)
         for end, version in enumerate((0, len(steps) - 1)):
-            if ends[end] > 1.5 * quirks.max() and self._reshuffled(version, ends[end], usual):
-                ends[end] = usual
+            if ends[end] > odd and self._reshuffled(version, ends[end], usual):
+                ends[end] = common
         return np.maximum(np.concatenate([ends[:1], quirks, ends[1:]]), usual)
 
     def _reshuffled(self, version: int, quirk: float, usual: float) -> bool:

@@ -15,7 +15,7 @@ from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.change.drift_trail import SIGNIFICANT, Trail
 from clusterql.engine.change.places import Places
 
-_LEAST = 0.005
+_LEAST = 0.003
 _WAVES = 192
 _WIDTHS = (0.8, 4.0)  # in cluster radii. The wide waves tell a long move from a longer one
 _FOLDS = 32  # an item keeps its fold, so the folds' scatter shows sampling noise even where versions share items
@@ -72,13 +72,15 @@ class ByPlace:
         scores, gap = np.concatenate(middle), new.mean() - old.mean()
         if gap <= 0:
             return True
+        way = np.clip((np.array([part.mean() for part in middle]) - old.mean()) / gap, 0, 1)
+        full = gap**2 * np.average(way * (1 - way), weights=tent)  # the dip if every row moved at that pace
         slope = ((new**2).mean() - (old**2).mean()) / gap
         share = float(np.clip((weights @ scores - old.mean()) / gap, 0, 1))
         old, scores, new = (part**2 - slope * part for part in (old, scores, new))
         dip = old.mean() - weights @ scores
         variance = (1 - share) ** 2 * old.var() / len(old) + share**2 * new.var() / len(new)
         variance += scores.var() * (weights @ weights)
-        return bool(dip < max(2.3 * np.sqrt(variance), gap**2 / 16))
+        return bool(dip < max(1.7 * np.sqrt(variance), 0.45 * full))
 
     def _features(self, sample: _Sample) -> Iterator[tuple[Floats, Ints]]:
         for start, stop in runtime.blocks(len(sample.folds), _BLOCK):
@@ -127,9 +129,12 @@ def _spreads(places: Sequence[Places], samples: Sequence[_Sample]) -> Floats:
 
 def _tail(scatter: Floats) -> float:
     """How far chance may lift a squared distance above its mean, in means: a weighted sum of chi-squares."""
-    chosen = scatter[:: -(-len(scatter) // 8)]
+    # Versions that share items share noise, which cancels: what counts is the scatter of their differences.
+    starts = np.arange(0, len(scatter) - 1, -(-len(scatter) // 8))
+    chosen = scatter[starts] - scatter[np.minimum(starts + 1 + starts // 2, len(scatter) - 1)]
     chosen = chosen / np.maximum(np.linalg.norm(chosen, axis=(1, 2), keepdims=True), 1e-300)
     flat = chosen.reshape(-1, scatter.shape[2]) / np.sqrt(len(chosen))
     products = flat @ flat.T
-    squares = (products**2).sum() - (np.diagonal(products) ** 2).sum()
+    folds = np.arange(len(flat)) % _FOLDS
+    squares = (products[folds[:, None] != folds] ** 2).sum()
     return float(5 * np.sqrt(squares) + 10 * squares)

@@ -12,7 +12,9 @@ SIGNIFICANT = 16  # a squared distance counts once it is this many times `Trail.
 RETURNED = 0.25  # a return undoes all but this share of the distance
 _MOST_WOBBLE = 0.3  # versions that are all farther apart than this really differ
 _BETWEEN = 1.1
-_RAMP_GAIN = 6  # in variances: how much better than a step a ramp must fit
+_SCAN = 0.8  # of the usual evidence, which is set for the many more comparisons that joining makes
+_CUTS = 9  # places at which a stretch is tried for a hidden change
+_RAMP_GAIN = 4  # in variances: how much better than a step a ramp must fit
 _RAMP_ENDS = 12  # candidates on each side of a boundary
 
 
@@ -47,6 +49,9 @@ class Trail:
         """The variance of the gap between two stretches, along one direction."""
         return _contrast(self.noise, one, other)
 
+    def evidence(self, one: range, other: range) -> float:
+        return self.distance(one, other) / self.chance(one, other)
+
     def progress(self, versions: range, start: range, end: range) -> tuple[Floats, float]:
         """Where each version stands on the line from `start` to `end`, which has length 1, and the variance of that."""
         length = max(self.distance(start, end), 1e-12)
@@ -71,19 +76,28 @@ def _contrast(matrix: Floats, one: range, other: range) -> float:
 def stretches(trail: Trail) -> list[range]:
     """Join the most alike neighbours, until all that are left differ by more than chance."""
     found = [range(version, version + 1) for version in range(len(trail.distances))]
-
-    def evidence(one: range, other: range) -> float:
-        return trail.distance(one, other) / trail.chance(one, other)
-
-    gaps = [evidence(*pair) for pair in pairwise(found)]
+    gaps = [trail.evidence(*pair) for pair in pairwise(found)]
     while gaps and (weakest := min(gaps)) < SIGNIFICANT:
         runtime.checkpoint()
         at = gaps.index(weakest)
         found[at : at + 2] = [range(found[at].start, found[at + 1].stop)]
         del gaps[at]
         for gap in range(max(at - 1, 0), min(at + 1, len(gaps))):
-            gaps[gap] = evidence(found[gap], found[gap + 1])
-    return found
+            gaps[gap] = trail.evidence(found[gap], found[gap + 1])
+    return [part for stretch in found for part in _divided(trail, stretch)]
+
+
+def _divided(trail: Trail, stretch: range) -> list[range]:
+    """Joining can creep across a faint or slow change, which shows when the two ends are pooled and compared."""
+    cuts = np.unique(np.linspace(0, len(stretch), _CUTS).round().astype(np.int64))[1:-1].tolist()
+    ends = [(stretch[:stop], stretch[start:]) for stop in cuts for start in cuts if stop <= start]
+    if not ends:
+        return [stretch]
+    one, other = max(ends, key=lambda pair: trail.evidence(*pair))
+    if trail.evidence(one, other) < _SCAN * SIGNIFICANT:
+        return [stretch]
+    middle = (one.stop + other.start) // 2
+    return [range(stretch.start, middle), range(middle, stretch.stop)]
 
 
 def rests(trail: Trail, parts: list[range]) -> list[int]:
@@ -116,17 +130,21 @@ def _is_passed(trail: Trail, before: range, stretch: range, after: range) -> boo
 
 
 def crossing(trail: Trail, before: range, after: range) -> tuple[int, int]:
-    """The last version of the old structure and the first of the new, from the step or ramp that fits best."""
+    """The last version of the old structure and the first of the new, from the step or ramp that fits best.
+
+    Versions that lie between the two stretches stay between.
+    """
     versions = range(before.start, after.stop)
     progress, variance = trail.progress(versions, before, after)
     progress -= progress.mean()
-    last, first = np.meshgrid(after.start - _offsets(len(before)), before[-1] + _offsets(len(after)))
-    steps = np.arange(max(before.start, after.start - 4), min(after[-1], after.start + 3))
+    last, first = np.meshgrid(before.stop - _offsets(len(before)), after.start - 1 + _offsets(len(after)))
+    between = after.start - before.stop
+    steps = np.arange(0) if between else np.arange(max(before.start, after.start - 4), min(after[-1], after.start + 3))
     last, first = np.append(steps, last), np.append(steps + 1, first)
     shapes = np.clip((np.array(versions) - last[:, None]) / (first - last)[:, None], 0, 1)
     shapes -= shapes.mean(axis=1, keepdims=True)
     explained = np.maximum(shapes @ progress, 0) ** 2 / (shapes**2).sum(axis=1)
-    best = np.argmax(explained - _RAMP_GAIN * variance * (first - last > 1))
+    best = np.argmax(explained - _RAMP_GAIN * variance * (first - last > between + 1))
     return int(last[best]), int(first[best])
 
 
