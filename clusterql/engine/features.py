@@ -9,9 +9,12 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints
 from clusterql.engine.jit import kernel
+from clusterql.engine.labels import argsort
+from clusterql.engine.lanes import prefetch
 from clusterql.errors import InputError
 
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 17
+_PREFETCH_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Coding:
 
     def encode(self, values: Floats) -> Floats:
         """Bit for bit what `encode` made of the same values."""
-        points = np.array(values, np.float32 if values.dtype == np.float32 else np.float64, order="C")
+        points: Floats = np.array(values, np.float32 if values.dtype == np.float32 else np.float64, order="C")
         for transform, chosen in self._transformed:
             part = points[:, chosen]
             points[:, chosen] = np.where(
@@ -193,16 +196,34 @@ def _canonical_order(raw: Floats, middle: Floats, shrink: Floats, keys: Ints | N
     weights = shrink * (1.5 + np.sin(np.cumsum(shrink > 0)))
     position = np.empty(len(raw))
     runtime.parallel(lambda c: _project(raw[c[0] : c[1]], middle, weights, position[c[0] : c[1]]), _cuts(raw))
-    order = np.argsort(position)
+    order = _argsort(position)
     position = position[order]
     ties = np.flatnonzero(position[1:] == position[:-1])
     differ = (raw[order[ties]] != raw[order[ties + 1]]).any()
     if differ or (len(ties) and keys is not None):
-        tied = np.union1d(ties, ties + 1)
+        tied = _tied(position)
         rows = order[tied]
         criteria = [*([] if keys is None else [keys[rows]]), *(raw[rows].T if differ else []), position[tied]]
         order[tied] = rows[np.lexsort(criteria)]
     return order
+
+
+def _argsort(values: Floats) -> Ints:
+    """By their single-precision bits as integers, which is fast, and then exactly where those tie."""
+    if not len(values):
+        return np.arange(0)
+    bits = (values - values[len(values) // 2]).astype(np.float32).view(np.int32)
+    bits ^= bits >> 31 & 0x7FFFFFFF
+    order = argsort(bits)
+    tied = _tied(bits[order])
+    order[tied] = order[tied][np.argsort(values[order[tied]])]
+    return order
+
+
+def _tied(ordered: np.ndarray) -> Bools:
+    """Which values equal a neighbour."""
+    same = ordered[1:] == ordered[:-1]
+    return np.append(same, False) | np.append(False, same)
 
 
 @kernel
@@ -235,6 +256,9 @@ def _gather(raw: Floats, order: Ints, middle: Floats, shrink: Floats, points: Fl
     sums = np.zeros((2, raw.shape[1]))
     first, second = sums[0], sums[1]
     for row in range(len(order)):
+        ahead = order[min(row + _PREFETCH_ROWS, len(order) - 1)] * raw.shape[1]
+        for offset in range(0, min(raw.shape[1], 32) + 7, 8):
+            prefetch(raw, ahead + offset)
         for column in range(raw.shape[1]):
             points[row, column] = raw[order[row], column]
     for row in range(len(order)):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,3 +28,14 @@ def kernel(function: Function) -> Function:
     Never use Numba's `parallel=True`: it aborts the process when two threads call it. Use `runtime.parallel`.
     """
     return kernel_with()(function)
+
+
+# Without reference counts, which two threads would fight over, a kernel cannot allocate: the caller brings the arrays.
+LEAN = {"_nrt": False, "no_cfunc_wrapper": True}
+lean_kernel = kernel_with(**LEAN)
+# A step that only kernels call. It needs no entry from Python, which is most of a small function's compile time.
+STEP = LEAN | {"no_cpython_wrapper": True, "forceinline": True}
+lean_step = kernel_with(**STEP)
+
+# This cast spares an index the test for being negative, and keeps a constant from compiling a signature of its own.
+unsigned: Any = np.uint64

@@ -4,6 +4,17 @@ import numpy as np
 
 from clusterql.engine.arrays import Ints, Labels
 
+_MANY = 100_000  # values, from which a kernel repays the time that Numba takes to load
+
+
+def argsort(keys: Ints) -> Ints:
+    """Stable."""
+    if len(keys) < _MANY:
+        return np.argsort(keys, kind="stable")
+    from clusterql.engine.sorting import radix_order
+
+    return radix_order(keys)
+
 
 def dense(values: Ints) -> tuple[Ints, Labels]:
     """The distinct values in order, and the position of each value among them."""
@@ -11,8 +22,16 @@ def dense(values: Ints) -> tuple[Ints, Labels]:
         return values, np.empty(0, np.int32)
     low, high = int(values.min()), int(values.max())
     if high - low > 4 * len(values) + 1024:
-        distinct, codes = np.unique(values, return_inverse=True)
-        return distinct, codes.astype(np.int32)
+        if len(values) < _MANY:
+            distinct, codes = np.unique(values, return_inverse=True)
+            return distinct, codes.astype(np.int32)
+        from clusterql.engine.sorting import first_seen
+
+        seen, codes = first_seen(values)
+        order = argsort(seen)
+        ranks = np.empty(len(seen), np.int32)
+        ranks[order] = np.arange(len(seen), dtype=np.int32)
+        return seen[order], ranks[codes]
     offsets = values - low if low else values
     present = np.zeros(high - low + 1, np.bool_)
     present[offsets] = True
@@ -64,5 +83,6 @@ def pair_counts(first: Ints, second: Ints, width: int) -> tuple[Ints, Ints, Ints
         filled = np.flatnonzero(counts)
         counts = counts[filled]
     else:
-        filled, counts = np.unique(cells, return_counts=True)
+        filled, codes = dense(cells)
+        counts = np.bincount(codes)
     return filled // width, filled % width, counts

@@ -1,7 +1,7 @@
 """The columns of a source, as known while a query is being bound."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from clusterql.errors import InputError
@@ -76,6 +76,10 @@ class Schema:
     def __str__(self) -> str:
         return ", ".join(names(self.columns[:30])) + (", ..." if len(self.columns) > 30 else "")
 
+    @property
+    def with_types(self) -> str:
+        return ", ".join(f"{column.name} {column.type[:30]}" for column in self.columns[:30])
+
     def find(self, *candidates: str) -> Column | None:
         """The column of the first of these names that is there."""
         for name in candidates:
@@ -83,6 +87,11 @@ class Schema:
                 if column.name == name or (column.name.isascii() and column.name.lower() == name.lower()):
                     return column
         return None
+
+    def find_all(self, wanted: Sequence[str]) -> list[Column]:
+        """Those columns, or none if any is missing."""
+        found = [column for name in wanted if (column := self.find(name))]
+        return found if len(found) == len(wanted) else []
 
     def position(self, name: str) -> int:
         return self.columns.index(self.require(name, name))

@@ -25,6 +25,11 @@ def is_folder(text: str) -> bool:
     return not is_query(text) and '"' not in text and not _FILE.search(text) and re.search(r"[/\\]", text) is not None
 
 
+def is_csv(text: str) -> bool:
+    file = _FILE.search(text)
+    return file is not None and file[1].lower() in ("csv", "tsv", "txt") and not is_query(text)
+
+
 def name_parts(text: str) -> list[str]:
     """`schema.table` as its parts. A part that holds a dot goes in double quotes."""
     if not _NAME.fullmatch(text):

@@ -14,12 +14,12 @@ a finished plan holds all that it needs to run.
 import json
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
 from clusterql.errors import InputError
-from clusterql.sql import source
+from clusterql.sql import csv_files, source
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import PREFIX, listed, literal
@@ -45,6 +45,12 @@ class Source:
     relation: str
     schema: Schema
     origins: list[Origin]  # of the clustering functions inside it, outermost last
+
+    @property
+    def origin(self) -> Origin:
+        """Of the outermost clustering function whose key is among the columns."""
+        fitting = [origin for origin in self.origins if self.schema.find_all(origin.key)]
+        return [Origin([], [], []), *self.origins, *fitting][-1]
 
     def held(self, pipeline: Pipeline) -> str:
         """A relation that is cheap to read more than once: tables and files as they are, computed rows held."""
@@ -125,7 +131,19 @@ def note_source(serial: int, argument: str, types: str) -> str:
 def write_plan(serial: int) -> str:
     call = _binder.waiting.pop(serial)
     function = call.pipeline.function
-    plan = _or_failure(function, lambda: call.pipeline.query(TABLE_FUNCTIONS[function].plan(call)))
+
+    def write() -> str:
+        files = {name: given for name, given in call.sources.items() if source.is_csv(given.text)}
+        try:
+            for name, file in files.items():
+                tidy = csv_files.tidied(call.pipeline, file.text, file.relation, file.schema)
+                call.sources[name] = replace(file, relation=tidy)
+            return call.pipeline.query(TABLE_FUNCTIONS[function].plan(call))
+        except InputError as error:
+            advice = [csv_files.advice(file.text) for file in files.values()]
+            raise InputError(". ".join([str(error), *advice[:1]])) from None
+
+    plan = _or_failure(function, write)
     if call.origin:
         _binder.origins = [*_binder.origins[-_MOST_WAITING:], (serial, call.origin)]
     return plan

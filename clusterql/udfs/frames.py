@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from clusterql.engine.arrays import Ints
+from clusterql.engine.labels import argsort
 from clusterql.errors import InputError
 
 
@@ -101,7 +102,7 @@ def split(frame: Frame, by: str) -> Iterator[tuple[int, Frame]]:
     if values is None or values.min() == values.max():
         yield 0 if values is None else int(values[0]), frame
         return
-    order = np.argsort(values, kind="stable")
+    order = argsort(values)
     for rows in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
         yield int(values[rows[0]]), take(frame, rows)
 

@@ -81,7 +81,7 @@ class Method:
 
     def model_function(self, name: str, options: Options) -> Callable[..., Any] | None:
         """One of those that `Modelled` lists, with the settings that it takes."""
-        found = self.model and _find(name, self.engine, self.model.type)
+        found = _find(name, self.engine, self.model.type) if self.model else None
         return found and partial(found[0], **{a: v for a, v in self.settings(options).items() if a in found[1]})
 
     def judge(self, model: Any, data: Any, options: Options) -> Scores:

@@ -138,3 +138,33 @@ def test_another_process_gives_the_same_answer(con):
     query = "FROM kmeans('SELECT sin(range) AS x, cos(range * range) AS y FROM range(500)', 9)"
     code = f"import clusterql; print(clusterql.connect().sql({query!r}).fetchall())"
     assert python(code, PYTHONHASHSEED="7").strip() == str(rows(con, query))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "source,target\na,b\nb,c\nx,y\n",
+        "\ufeffSOURCE;Target\r\na;b\r\n;\r\nb;c\r\n\r\nx;y\r\n",
+        "source, target\na, b\nb, c\nx, y\n",
+        "Edges of March\n\nsource,target\na,b\nb,c\nx,y\n",
+    ],
+)
+def test_csv_as_people_save_it_gives_the_clean_result(con, tmp_path, saved):
+    (tmp_path / "edges.csv").write_bytes(saved.encode())
+    found = rows(con, "FROM leiden(?)", str(tmp_path / "edges.csv"))
+    assert found == [("a", 0), ("b", 0), ("c", 0), ("x", 1), ("y", 1)]
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        ("Customers,\n,\nname,spend\na,1\nb,2\n", "title above the header"),
+        ("name,spend\na,1\n \nb,2\n", "same number of fields"),
+        ("name,spend\na,1\nb,2\nTotal,3\n", "row of totals"),
+        ("name;spend\na;1,5\nb;2,5\n", "decimal_separator"),
+        ("name;age;spend\na;1;1,5\nb;2;2,5\n", "decimal comma"),
+    ],
+)
+def test_an_ambiguous_csv_names_the_cause(con, tmp_path, saved, cause):
+    (tmp_path / "rows.csv").write_text(saved)
+    refuses(con, f"FROM kmeans('{tmp_path}/rows.csv', 2)", cause)

@@ -21,8 +21,8 @@ def register(con, name, points, labels):
 
 
 def confusion(con, call):
-    counts = "SELECT [count_if(cluster = 0), count_if(cluster = 1), count_if(cluster = 2)] FROM {} GROUP BY label ORDER BY label"
-    return [sorted(row) for row in column(con, counts.format(call))]
+    counts = "SELECT [count_if(cluster = 0), count_if(cluster = 1), count_if(cluster = 2)] FROM {}"
+    return [sorted(row) for row in column(con, counts.format(call) + " GROUP BY label ORDER BY label")]
 
 
 def test_wine(con):

@@ -7,7 +7,7 @@ import numpy as np
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.change.places import Places, in_same_place
 from clusterql.engine.change.snapshot import Snapshot
-from clusterql.engine.labels import pair_counts
+from clusterql.engine.labels import argsort, pair_counts
 
 _PROBES = 256  # rows of each cluster that stand for it when versions share no keys
 
@@ -67,6 +67,6 @@ def overlap(old: Snapshot, new: Snapshot, places: tuple[Places, Places] | None) 
 
 def _spread_sample(clusters: Ints, counts: Ints) -> Ints:
     """Up to _PROBES rows of each cluster, evenly spaced."""
-    order = np.argsort(clusters, kind="stable")[len(clusters) - counts.sum() :]
+    order = argsort(clusters)[len(clusters) - counts.sum() :]
     ranks = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
     return order[ranks % np.repeat(-(-counts // _PROBES), counts) == 0]

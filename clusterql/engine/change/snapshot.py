@@ -7,7 +7,7 @@ import numpy as np
 
 from clusterql.engine.arrays import Bools, Ints, Labels
 from clusterql.engine.change.places import Places
-from clusterql.engine.labels import by_size, positions, relabel
+from clusterql.engine.labels import argsort, by_size, positions, relabel
 from clusterql.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Snapshot:
             ids, members = by_size(labels)
             clusters = members
         else:
-            order = np.argsort(keys)
+            order = argsort(keys)
             keys = keys[order]
             if (keys[1:] == keys[:-1]).any():
                 raise InputError("a key stands on more than one row of a version. Name all its columns with key :=")

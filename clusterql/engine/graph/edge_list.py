@@ -8,7 +8,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.graph.machine import lean_kernel, lean_step, unsigned
+from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 
 EDGES_PER_TASK = 1 << 20
 _DIGIT_BITS = 11

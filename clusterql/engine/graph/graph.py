@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.graph.edge_list import EdgeList, row_blocks, running_total, sort_edges
-from clusterql.engine.graph.machine import lean_kernel
+from clusterql.engine.jit import lean_kernel
 from clusterql.errors import InputError
 
 MOST_EDGES = 2**31 - 1

@@ -25,8 +25,8 @@ from clusterql.engine.graph.greedy_modularity_links import (
     shared_step,
     wide,
 )
-from clusterql.engine.graph.machine import lean_kernel
 from clusterql.engine.graph.network import renumber, singletons
+from clusterql.engine.jit import lean_kernel
 from clusterql.errors import InputError
 
 MAX_EDGES = 50_000_000  # 3.4 GB, and many minutes

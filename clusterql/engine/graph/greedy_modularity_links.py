@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from clusterql.engine.arrays import Ints
-from clusterql.engine.jit import kernel_with
+from clusterql.engine.jit import STEP, kernel_with
 
 Records: TypeAlias = Any
 # Every index is passed on in one width, so that each step compiles once.
@@ -46,7 +46,7 @@ COMMUNITY = np.dtype(
 )
 
 # Not inlined, since each has several callers and would be compiled again for each.
-shared_step = kernel_with(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+shared_step = kernel_with(**STEP | {"forceinline": False})
 
 
 @shared_step

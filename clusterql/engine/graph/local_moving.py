@@ -9,7 +9,6 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
-from clusterql.engine.graph.machine import lean_kernel, lean_step, unsigned
 from clusterql.engine.graph.network import (
     Network,
     Tally,
@@ -20,6 +19,7 @@ from clusterql.engine.graph.network import (
     shift_strength,
     singletons,
 )
+from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 
 # Gains closer than this share of a node's strength are a tie, or rounding could move it to and fro for ever.
 TIE = 1e-6

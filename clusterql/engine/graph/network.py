@@ -8,7 +8,8 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.graph.edge_list import row_blocks, running_total
 from clusterql.engine.graph.graph import Graph
-from clusterql.engine.graph.machine import lean_kernel, lean_step, prefetch, unsigned
+from clusterql.engine.jit import lean_kernel, lean_step, unsigned
+from clusterql.engine.lanes import prefetch
 
 _FEWEST_PER_TASK = 1 << 18
 _MOST_PER_TASK = 1 << 23

@@ -9,7 +9,6 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.graph.local_moving import TIE
-from clusterql.engine.graph.machine import lean_kernel, unsigned
 from clusterql.engine.graph.network import (
     Groups,
     Network,
@@ -20,6 +19,7 @@ from clusterql.engine.graph.network import (
     shift_strength,
     singletons,
 )
+from clusterql.engine.jit import lean_kernel, unsigned
 
 _NODES_PER_CALL = 1 << 16
 

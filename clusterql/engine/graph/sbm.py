@@ -11,7 +11,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.graph.machine import lean_kernel
+from clusterql.engine.jit import lean_kernel
 from clusterql.errors import InputError
 
 MOST_NODES = 2**31 - 1

@@ -11,9 +11,9 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.graph.edge_list import row_blocks, running_total
 from clusterql.engine.graph.graph import Graph
-from clusterql.engine.graph.machine import lean_kernel, lean_step, unsigned
 from clusterql.engine.graph.network import Network, singletons
 from clusterql.engine.graph.splitting import components
+from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 from clusterql.errors import InputError
 
 ROLES = ("core", "border", "hub", "outlier")

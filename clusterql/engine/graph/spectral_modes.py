@@ -6,21 +6,16 @@ which iteration is slow to find, and a block of vectors is not troubled by equal
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
-from threading import Lock
-from typing import Any
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.graph.edge_list import row_blocks, running_total
-from clusterql.engine.graph.machine import lean_kernel
 from clusterql.engine.graph.network import Network, aggregate, singletons
 from clusterql.engine.graph.spectral_product import LANES, blank_block, multiply
-from clusterql.engine.jit import kernel
+from clusterql.engine.jit import kernel, lean_kernel
 
 _DENSE_NODES = 200
 _PRODUCTS_PER_TASK = 1 << 23
@@ -32,8 +27,6 @@ _PATIENCE = 6  # rounds
 _TOLERANCE, _SMALL_TOLERANCE, _SMALL_ENTRIES = 1e-2, 1e-5, 100_000
 _ZERO = 1e-13  # an eigenvalue's rounding error
 
-_blas_lock, _blas_users, _blas_limit = Lock(), [0], ExitStack()
-
 
 def block_width(count: int) -> int:
     """The vectors to iterate on. The spare ones set the wanted apart from the rest of the spectrum."""
@@ -42,32 +35,9 @@ def block_width(count: int) -> int:
 
 def lowest_modes(network: Network, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
     """Up to `count` rising eigenvalues, and their vectors as columns. Every node must have some strength."""
-    with _one_blas_thread():
+    with one_blas_thread():
         values, vectors = _solve(network, count, random, finest=True)
     return np.maximum(values[:count], 0), vectors[:, :count]
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """LAPACK's last bits depend on its threads. The limit is the whole process's, so the last to leave lifts it."""
-    with _blas_lock:
-        if not _blas_users[0]:
-            _blas_limit.enter_context(_blas().limit(limits=1))
-        _blas_users[0] += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users[0] -= 1
-            if not _blas_users[0]:
-                _blas_limit.close()
 
 
 def _solve(network: Network, count: int, random: np.random.Generator, finest: bool) -> tuple[Floats, Floats]:

@@ -8,8 +8,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from clusterql.engine.arrays import Floats
-from clusterql.engine.graph.machine import lean_kernel, prefetch
 from clusterql.engine.graph.network import Network
+from clusterql.engine.jit import lean_kernel
+from clusterql.engine.lanes import prefetch, splat
 
 LANES = 8  # a block's width is a multiple of this
 _CACHE_LINE = 16  # floats
@@ -33,9 +34,7 @@ def _blend(typing_context: Any, target: Any, keep: Any, source: Any, own: Any, o
             return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
         def times(factor: Any, values: Any) -> Any:
-            first = builder.insert_element(vector(ir.Undefined), factor, ir.IntType(32)(0))
-            everywhere = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-            return builder.fmul(everywhere, values, flags=["fast"])
+            return builder.fmul(splat(builder, factor, LANES), values, flags=["fast"])
 
         old, mine, theirs = (
             builder.load(address(*at), align=4) for at in ((target, own), (source, own), (source, other))

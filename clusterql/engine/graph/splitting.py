@@ -7,8 +7,8 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.graph.local_moving import TIE
-from clusterql.engine.graph.machine import lean_kernel, lean_step, unsigned
 from clusterql.engine.graph.network import Groups, Network, expected_links, look_ahead, shift_strength, singletons
+from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 
 # Gains are measured against the ideal: what the community would gain if it were two equal halves with no edge between.
 _CLEAR = 0.1  # a cut must gain this share of the ideal

@@ -51,7 +51,7 @@ def survey(attempt: Callable[[int], Trial], k_max: int | None, widest: int, by_b
 
 
 def hartigan(trials: list[Trial]) -> list[float]:
-    """H(k) = (W(k) / W(k+1) - 1)(n - k - 1), for each trial that has the next. His rule takes the first with H <= 10."""
+    """H(k) = (W(k) / W(k+1) - 1)(n - k - 1), where the next is known. His rule takes the first k with H <= 10."""
     after = {trial.k - 1: trial.scores.sse for trial in trials}
     with np.errstate(all="ignore"):
         values = [(np.divide(t.scores.sse, after.get(t.k, np.nan)) - 1) * (t.sizes.sum() - t.k - 1) for t in trials]

@@ -10,7 +10,7 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.graph.edge_list import EdgeList, row_blocks
 from clusterql.engine.graph.graph import Graph
-from clusterql.engine.graph.machine import lean_kernel
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.metrics.modularity import as_partition
 
 

@@ -44,6 +44,7 @@ def of_centroids(points: Any, labels: Any, centroids: Any) -> Scores:
 
     squares = squared_distances(as_points(points), np.array(centroids, np.float64), labels)
     sizes, columns = np.bincount(labels), points.shape[1]
+    scatters = np.bincount(labels, squares).astype(np.float64)
     parameters = np.count_nonzero(sizes) * (columns + 2) - 1
-    deviance = bic(sizes.astype(np.float64), np.bincount(labels, squares), columns) - parameters * np.log(len(points))
+    deviance = bic(sizes.astype(np.float64), scatters, columns) - parameters * np.log(len(points))
     return _of_density(-deviance / 2, parameters, len(points), float(squares.sum()))

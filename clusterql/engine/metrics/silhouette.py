@@ -12,9 +12,10 @@ import math
 import numpy as np
 
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.labels import dense
-from clusterql.engine.vectors.lanes import LANES, load, multiply_add, spread, store
-from clusterql.engine.vectors.nearest import as_points, in_blocks, lean, step
+from clusterql.engine.lanes import LANES, load, multiply_add, spread, store
+from clusterql.engine.vectors.nearest import as_points, in_blocks
 from clusterql.errors import InputError
 
 MOST_EXACT = 100_000  # items; more are measured against a sample of each cluster
@@ -113,7 +114,7 @@ _Clusters = tuple[Floats, Floats, Ints]  # centres, members less their centre, a
 _Scratch = tuple[Floats, Floats, Floats]  # a centred tile, a group's squared distances, and a sum for each lane
 
 
-@lean
+@lean_kernel
 def _centre_members(points: Floats, scale: float, sample: Ints, bounds: Ints, centres: Floats, members: Floats) -> None:
     for cluster in range(len(centres)):
         first, stop = bounds[cluster], bounds[cluster + 1]
@@ -129,7 +130,7 @@ def _centre_members(points: Floats, scale: float, sample: Ints, bounds: Ints, ce
                 members[member, column] = points[sample[member], column] * scale - centres[cluster, column]
 
 
-@lean
+@lean_kernel
 def _scan(
     points: Floats,
     scale: float,
@@ -164,7 +165,7 @@ def _scan(
                             other[first + lane] = min(other[first + lane], mean)
 
 
-@step
+@lean_step
 def _square_to_centres(tile: Floats, centres: Floats, floors: Floats) -> None:
     for cluster in range(len(centres)):
         for lane in range(tile.shape[1]):
@@ -176,7 +177,7 @@ def _square_to_centres(tile: Floats, centres: Floats, floors: Floats) -> None:
                 floors[cluster, lane] += gap * gap
 
 
-@step
+@lean_step
 def _mark_likely(floors: Floats, codes: Labels, due: Bools) -> None:
     """Each lane's own cluster, and the other one whose centre is nearest."""
     for cluster in range(len(due)):
@@ -189,7 +190,7 @@ def _mark_likely(floors: Floats, codes: Labels, due: Bools) -> None:
         due[best] = due[codes[lane]] = True
 
 
-@step
+@lean_step
 def _may_be_next(floors: Floats, other: Floats) -> bool:
     # The margin covers rounding, so that a lane's answer does not depend on which lanes are beside it.
     open_lanes = 0
@@ -198,7 +199,7 @@ def _may_be_next(floors: Floats, other: Floats) -> bool:
     return open_lanes > 0
 
 
-@step
+@lean_step
 def _sum_distances(tile: Floats, clusters: _Clusters, cluster: int, scratch: _Scratch) -> None:
     centres, members, bounds = clusters
     centred, squares, sums = scratch
@@ -216,7 +217,7 @@ def _sum_distances(tile: Floats, clusters: _Clusters, cluster: int, scratch: _Sc
                 sums[lane] += np.sqrt(squares[member, lane])
 
 
-@step
+@lean_step
 def _square_to_group(centred: Floats, members: Floats, first: int, squares: Floats) -> None:
     a = b = c = d = spread(np.float32(0))
     minus = spread(np.float32(-1))

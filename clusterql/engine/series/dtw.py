@@ -10,9 +10,9 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.lanes import LANES
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.engine.series.dtw_kernel import Scratch, Side, advance
-from clusterql.engine.series.lanes import LANES
 from clusterql.errors import InputError
 
 MAX_CELLS = 2e13  # of all cost matrices of a call, times channels: about half an hour of one core

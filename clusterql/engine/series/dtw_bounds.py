@@ -4,8 +4,8 @@ import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import kernel
+from clusterql.engine.lanes import LANES, add_squared_gap, broadcast, greater, lesser, load, store
 from clusterql.engine.series.collection import SeriesSet
-from clusterql.engine.series.lanes import LANES, add_squared_gap, broadcast, greater, lesser, load, store
 
 ROUNDING = 1 - 1e-9  # a bound must not pass a cost that it equals on paper
 

@@ -10,15 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.jit import kernel_with
-from clusterql.engine.series.lanes import LANES, add_squared_gap, below, broadcast, greater, lesser, load, store
+from clusterql.engine.jit import lean_kernel, lean_step
+from clusterql.engine.lanes import LANES, add_squared_gap, below, broadcast, greater, lesser, load, store
 
 WORK_PER_CALL = 1 << 24  # cells x channels of one lane: about 0.1 s
 ROWS_PER_LOOK = 8  # between looks at whether every lane is past its limit
-
-# Nothing is allocated in these kernels, and counting references would cost as much as a short row does.
-kernel = kernel_with(_nrt=False)
-step = kernel_with(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Side(NamedTuple):
@@ -39,7 +35,7 @@ class Scratch(NamedTuple):
     moves: Ints  # (rows, widest row, 2) uint32, a bit a lane: up beats the diagonal; left beats both. May be empty.
 
 
-@step
+@lean_step
 def _interleave(side: Side, first_pair: int) -> int:
     """Put a batch's series in the lanes, and return the greatest length. Spare lanes repeat the last pair."""
     last_pair, channels = len(side.chosen) - 1, side.values.shape[1]
@@ -61,7 +57,7 @@ def _interleave(side: Side, first_pair: int) -> int:
     return longest
 
 
-@step
+@lean_step
 def _build_walls(rows: Side, columns: Side, band: int, walls: Floats) -> tuple[int, int, bool]:
     """How far the lanes' bands reach behind and ahead of the diagonal, and whether they differ, so need walls."""
     least = most = columns.lengths[0] - rows.lengths[0]
@@ -79,7 +75,7 @@ def _build_walls(rows: Side, columns: Side, band: int, walls: Floats) -> tuple[i
     return behind, ahead, walled
 
 
-@step
+@lean_step
 def _fill_row(
     rows: Side, columns: Side, scratch: Scratch, i: int, start: int, stop: int, wall: int, channels: int, trace: bool
 ) -> None:
@@ -105,7 +101,7 @@ def _fill_row(
         diagonal = up
 
 
-@step
+@lean_step
 def _is_hopeless(scratch: Scratch, start: int, stop: int) -> bool:
     """Every path crosses this row, and costs only grow along a path."""
     least = broadcast(np.inf)
@@ -114,7 +110,7 @@ def _is_hopeless(scratch: Scratch, start: int, stop: int) -> bool:
     return below(load(scratch.limits, 0), least) == (1 << LANES) - 1
 
 
-@step
+@lean_step
 def _add_path(rows: Side, columns: Side, moves: Ints, lane: int, behind: int, sums: Floats) -> None:
     """Walk a lane's path backwards, adding each column's values, and a count of one, to the row that it meets."""
     channels = rows.values.shape[1]
@@ -130,7 +126,7 @@ def _add_path(rows: Side, columns: Side, moves: Ints, lane: int, behind: int, su
         j -= left | (1 - up)
 
 
-@kernel
+@lean_kernel
 def advance(
     rows: Side,
     columns: Side,

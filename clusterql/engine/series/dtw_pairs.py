@@ -12,10 +12,10 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints
 from clusterql.engine.jit import kernel
+from clusterql.engine.lanes import LANES
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.engine.series.dtw import cells, check_cells, checked, pair_costs
 from clusterql.engine.series.dtw_bounds import ROUNDING, lower_bounds
-from clusterql.engine.series.lanes import LANES
 from clusterql.errors import InputError
 
 MAX_PAIRS = 100_000_000  # 1.6 GB of output; every pair of 14,142 series

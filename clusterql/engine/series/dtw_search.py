@@ -8,10 +8,10 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.lanes import LANES
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.engine.series.dba import TRIAL_MEMBERS, improve, joined, memberships
 from clusterql.engine.series.dtw import pair_costs
-from clusterql.engine.series.lanes import LANES
 
 SPLIT_CANDIDATES = 3  # of the costliest clusters
 

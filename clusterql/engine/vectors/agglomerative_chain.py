@@ -11,9 +11,9 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.vectors.kd_tree import build
 from clusterql.engine.vectors.merges import Edges
-from clusterql.engine.vectors.nearest import lean, step
 from clusterql.engine.vectors.tiles import WIDTH, first_lane, near_point, sum_below
 from clusterql.errors import InputError
 
@@ -73,7 +73,7 @@ def chain_linkage(points: Floats, weights: Floats, average: bool) -> Edges:
     return Edges(tree.order[edges.a], tree.order[edges.b], edges.height)
 
 
-@lean
+@lean_kernel
 def _advance(tiles: Floats, rows: Floats, chain: _Chain, edges: Edges, average: bool, steps: int) -> bool:
     """Lengthen the chain, or merge its last two links, `steps` times. False once the rows run out."""
     counts = chain.counts
@@ -100,25 +100,25 @@ def _advance(tiles: Floats, rows: Floats, chain: _Chain, edges: Edges, average: 
     return True
 
 
-@step
+@lean_step
 def _extend(chain: _Chain, depth: int, cluster: int, length: float) -> int:
     chain.links[depth], chain.lengths[depth], chain.barred[cluster] = cluster, length, np.inf
     return depth + 1
 
 
-@step
+@lean_step
 def _release(chain: _Chain, cluster: int) -> None:
     chain.free[chain.counts[_FREE]], chain.row[cluster] = chain.row[cluster], -1
     chain.counts[_FREE] += 1
 
 
-@step
+@lean_step
 def _combine(first: float, second: float, share: float, average: bool) -> float:
     """The update of Lance and Williams."""
     return first + (second - first) * share if average else (first if first > second else second)
 
 
-@lean
+@lean_kernel
 def _refresh(tiles: Floats, rows: Floats, chain: _Chain, edges: Edges, cluster: int, average: bool) -> bool:
     if chain.row[cluster] < 0:
         if not chain.counts[_FREE]:
@@ -138,7 +138,7 @@ def _refresh(tiles: Floats, rows: Floats, chain: _Chain, edges: Edges, cluster: 
     return True
 
 
-@step
+@lean_step
 def _nearest(row: Floats, barred: Floats) -> tuple[int, float]:
     nearest, least = 0, np.inf
     for first in range(0, len(row), WIDTH):
@@ -150,7 +150,7 @@ def _nearest(row: Floats, barred: Floats) -> tuple[int, float]:
     return nearest, least
 
 
-@step
+@lean_step
 def _merge(rows: Floats, chain: _Chain, edges: Edges, keeper: int, gone: int, length: float, average: bool) -> None:
     merge = chain.counts[_MERGED]
     chain.size[keeper] += chain.size[gone]

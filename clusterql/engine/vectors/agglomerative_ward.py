@@ -10,10 +10,10 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.vectors.core_distances import searchable
 from clusterql.engine.vectors.kd_tree import CALL_WORK, Scratch, Tree, build, descend, resume, start_walk, sweep
 from clusterql.engine.vectors.merges import Edges
-from clusterql.engine.vectors.nearest import lean, step
 from clusterql.engine.vectors.tiles import WIDTH, first_lane, near_box, near_point
 
 _ASKING, _GONE = -1, -2  # in place of a neighbour
@@ -70,7 +70,7 @@ def _thin_out(tree: Tree, clusters: _Clusters, edges: Edges) -> int:
     return live
 
 
-@lean
+@lean_kernel
 def _find_smallest(tree: Tree, sizes: Floats, smallest: Floats) -> None:
     """The least size in each node. Sizes only grow, so it stays a bound."""
     for slot in range(len(sizes)):
@@ -79,7 +79,7 @@ def _find_smallest(tree: Tree, sizes: Floats, smallest: Floats) -> None:
             smallest[node], node = sizes[slot], node >> 1
 
 
-@lean
+@lean_kernel
 def _search(tree: Tree, space: Scratch, leaf: int, stop: int, clusters: _Clusters, smallest: Floats) -> int:
     """Clusters of sizes a and b cost their squared distance over 1 / a + 1 / b."""
     tiles, (stack, limits, squares, shares), reads = tree.tiles, space, 0
@@ -114,7 +114,7 @@ def _search(tree: Tree, space: Scratch, leaf: int, stop: int, clusters: _Cluster
     return leaf
 
 
-@step
+@lean_step
 def _offer(clusters: _Clusters, slot: int, other: int, cost: float) -> None:
     """Both ends rank a tie alike, by XOR, and so an even grid pairs off in one round."""
     best = clusters.cost[slot]
@@ -122,7 +122,7 @@ def _offer(clusters: _Clusters, slot: int, other: int, cost: float) -> None:
         clusters.cost[slot], clusters.neighbour[slot] = cost, other
 
 
-@lean
+@lean_kernel
 def _merge_mutual(tree: Tree, clusters: _Clusters, live: int, edges: Edges) -> tuple[int, int]:
     """Counts the clusters left, and those that must search again."""
     neighbour, before, asking = clusters.neighbour, live, 0
@@ -147,7 +147,7 @@ def _merge_mutual(tree: Tree, clusters: _Clusters, live: int, edges: Edges) -> t
     return live, asking
 
 
-@step
+@lean_step
 def _move_centroid(tree: Tree, keeper: int, gone: int, share: float) -> None:
     leaf, lane = keeper // WIDTH, keeper % WIDTH
     for column in range(tree.tiles.shape[1]):

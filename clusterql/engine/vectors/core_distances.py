@@ -4,6 +4,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats
+from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.vectors.kd_tree import (
     CALL_WORK,
     Scratch,
@@ -15,7 +16,6 @@ from clusterql.engine.vectors.kd_tree import (
     start_walk,
     sweep,
 )
-from clusterql.engine.vectors.nearest import lean, step
 from clusterql.engine.vectors.tiles import WIDTH, first_lane, near_box, near_point
 from clusterql.errors import InputError
 
@@ -56,7 +56,7 @@ def core_squares(tree: Tree, k: int) -> Floats:
     return squares
 
 
-@lean
+@lean_kernel
 def _measure(tree: Tree, space: Scratch, leaf: int, stop: int, squares: Floats) -> int:
     work = 0
     while leaf < stop and work < CALL_WORK:
@@ -67,7 +67,7 @@ def _measure(tree: Tree, space: Scratch, leaf: int, stop: int, squares: Floats) 
     return leaf
 
 
-@lean
+@lean_kernel
 def _search(tree: Tree, space: Scratch, leaf: int) -> int:
     """Leave each lane's k-th distance in `space.limits`, and count the tile rows read."""
     tiles, (stack, limits, squares, heaps) = tree.tiles, space
@@ -94,7 +94,7 @@ def _search(tree: Tree, space: Scratch, leaf: int) -> int:
     return reads * tiles.shape[1]
 
 
-@step
+@lean_step
 def _replace_largest(heaps: Floats, lane: int, value: float) -> None:
     k = heaps.shape[1]
     if k <= 16:  # a row in falling order is a heap too, and is kept so without a branch

@@ -11,6 +11,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.vectors.core_distances import core_squares, searchable
 from clusterql.engine.vectors.equal_rows import first_equal
 from clusterql.engine.vectors.kd_tree import (
@@ -28,7 +29,7 @@ from clusterql.engine.vectors.kd_tree import (
     start_walk,
     sweep,
 )
-from clusterql.engine.vectors.nearest import in_blocks, lean, step
+from clusterql.engine.vectors.nearest import in_blocks
 from clusterql.engine.vectors.tiles import WIDTH, count_lanes, first_lane, near_box, near_point
 
 _FEW_VALUES = 4  # times min_points: so few distinct points have no spacing to speak of
@@ -81,7 +82,7 @@ def _estimate_eps(points: Floats, tree: Tree, k: int) -> float:
     return float(upper + 1.5 * (upper - lower))
 
 
-@lean
+@lean_kernel
 def _find_cores(tree: Tree, space: Scratch, leaf: int, stop: int, limit: float, min_points: int, cores: Ints) -> int:
     tiles, (stack, limits, squares, counts), reads = tree.tiles, space, 0
     while leaf < stop and reads * tiles.shape[1] < CALL_WORK:
@@ -104,7 +105,7 @@ def _find_cores(tree: Tree, space: Scratch, leaf: int, stop: int, limit: float, 
     return leaf
 
 
-@lean
+@lean_kernel
 def _link(
     tree: Tree,
     space: Scratch,
@@ -159,7 +160,7 @@ def _link(
     return leaf
 
 
-@step
+@lean_step
 def _link_inside(tiles: Floats, leaf: int, limit: float, cores: int, parent: Ints, fellows: Ints, out: Floats) -> int:
     summary, left = _NO_CORE, cores
     while left:
@@ -177,7 +178,7 @@ def _link_inside(tiles: Floats, leaf: int, limit: float, cores: int, parent: Int
     return summary
 
 
-@step
+@lean_step
 def _apart(parent: Ints, fellows: Ints, leaf: int, lanes: int, other: int) -> int:
     """Those of the lanes that are not yet linked to the slot `other`."""
     goal, left = root(parent, other), lanes
@@ -190,7 +191,7 @@ def _apart(parent: Ints, fellows: Ints, leaf: int, lanes: int, other: int) -> in
     return lanes
 
 
-@step
+@lean_step
 def _summarize(
     parent: Ints, fellows: Ints, linked: Ints, node: int, leaf: int, cores: int, levels: int, last: bool
 ) -> None:
@@ -207,7 +208,7 @@ def _summarize(
             linked[node] = left if min(left, right) >= 0 and root(parent, left) == root(parent, right) else _MIXED
 
 
-@lean
+@lean_kernel
 def _number(cores: Ints, parent: Ints, clusters: Labels) -> None:
     count = 0
     for slot in range(len(parent)):
@@ -216,7 +217,7 @@ def _number(cores: Ints, parent: Ints, clusters: Labels) -> None:
             count += parent[slot] == slot
 
 
-@lean
+@lean_kernel
 def _attach_borders(
     tree: Tree, space: Scratch, leaf: int, stop: int, limit: float, cores: Ints, linked: Ints, clusters: Labels
 ) -> int:

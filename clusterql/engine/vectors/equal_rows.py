@@ -4,7 +4,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.vectors.nearest import lean
+from clusterql.engine.jit import lean_kernel
 
 
 def first_equal(rows: Floats) -> Ints:
@@ -17,7 +17,7 @@ def first_equal(rows: Floats) -> Ints:
     return first
 
 
-@lean
+@lean_kernel
 def _look_up(bits: Ints, start: int, stop: int, table: Ints, first: Ints) -> None:
     for row in range(start, stop):
         mixed = np.uint64(0)

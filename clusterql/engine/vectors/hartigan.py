@@ -5,8 +5,9 @@ optima in which Lloyd's iteration stops on small inputs.
 """
 
 from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.vectors.lloyd import Lloyd
-from clusterql.engine.vectors.nearest import lean, squared_distance
+from clusterql.engine.vectors.nearest import squared_distance
 
 _SWEEPS = 20
 
@@ -18,7 +19,7 @@ def polish(run: Lloyd) -> None:
         run.move_to(means)
 
 
-@lean
+@lean_kernel
 def _sweep(points: Floats, labels: Labels, means: Floats, sizes: Floats) -> int:
     moves = 0
     for _ in range(_SWEEPS):

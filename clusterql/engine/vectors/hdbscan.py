@@ -11,9 +11,9 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.vectors.core_distances import core_squares, searchable
 from clusterql.engine.vectors.merges import Merges
-from clusterql.engine.vectors.nearest import lean
 from clusterql.engine.vectors.spanning_tree import SEARCHES, spanning_tree
 
 _LEAST_SIZE = 5
@@ -60,7 +60,7 @@ def hdbscan(
     return StableClusters(labels[home[:count]])
 
 
-@lean
+@lean_kernel
 def _flatten_ties(merges: Merges, least_size: int, above: Ints, branches: Ints) -> None:
     """For each node, the last merge of the run of equal heights above it. For such a merge, its large branches."""
     count = len(merges.height) + 1
@@ -73,7 +73,7 @@ def _flatten_ties(merges: Merges, least_size: int, above: Ints, branches: Ints) 
                 branches[top] += 1
 
 
-@lean
+@lean_kernel
 def _condense(
     merges: Merges, density: Floats, least_size: int, above: Ints, branches: Ints, home: Ints, clusters: _Condensed
 ) -> int:
@@ -93,7 +93,7 @@ def _condense(
     return found
 
 
-@lean
+@lean_kernel
 def _select(clusters: _Condensed, below: Floats, chosen: Bools, labels: Labels) -> None:
     """Excess of mass: keep a cluster unless its descendants together are more stable."""
     for cluster in range(len(labels) - 1, 0, -1):

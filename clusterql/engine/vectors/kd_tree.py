@@ -13,7 +13,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.vectors.nearest import as_points, in_blocks, lean, step
+from clusterql.engine.jit import lean_kernel, lean_step
+from clusterql.engine.vectors.nearest import as_points, in_blocks
 from clusterql.engine.vectors.tiles import WIDTH, first_lane
 from clusterql.errors import InputError
 
@@ -118,14 +119,14 @@ def sweep(search: Callable[..., int], tree: Tree, *arguments: Any, notes: int = 
     )
 
 
-@step
+@lean_step
 def filled(tree: Tree, leaf: int) -> int:
     """The lanes of a leaf that hold a point."""
     count = len(tree.order) - leaf * WIDTH
     return (1 << (count if count < WIDTH else WIDTH)) - 1
 
 
-@step
+@lean_step
 def start_walk(tree: Tree, stack: Ints, leaf: int) -> int:
     """Stack subtrees that cover the tree, so that the leaf comes off first and its relatives next. Gives the depth."""
     node, depth = tree.base + leaf, first_lane(tree.base)
@@ -135,7 +136,7 @@ def start_walk(tree: Tree, stack: Ints, leaf: int) -> int:
     return depth + 1
 
 
-@step
+@lean_step
 def descend(tree: Tree, stack: Ints, depth: int, node: int, leaf: int, lanes: int) -> int:
     """Stack a node's children, with the one nearer to the asking lanes on top."""
     axis = tree.axis[node]
@@ -144,7 +145,7 @@ def descend(tree: Tree, stack: Ints, depth: int, node: int, leaf: int, lanes: in
     return depth + 2
 
 
-@step
+@lean_step
 def root(parent: Ints, item: int) -> int:
     """Find in a union-find forest, halving the path."""
     while parent[item] != item:
@@ -153,7 +154,7 @@ def root(parent: Ints, item: int) -> int:
     return item
 
 
-@lean
+@lean_kernel
 def _split(points: Floats, tree: Tree, keys: Floats, top: int, span: int, least_span: int) -> None:
     """Split the nodes from `top`, which spans `span` leaves, down to those that span `least_span`."""
     order, nodes = tree.order, 1
@@ -169,7 +170,7 @@ def _split(points: Floats, tree: Tree, keys: Floats, top: int, span: int, least_
         span, nodes = span // 2, nodes * 2
 
 
-@step
+@lean_step
 def _widest(points: Floats, order: Ints, start: int, stop: int) -> int:
     stride = (stop - start) // _AXIS_SAMPLE
     widest, most = 0, -1.0
@@ -185,7 +186,7 @@ def _widest(points: Floats, order: Ints, start: int, stop: int) -> int:
     return widest
 
 
-@step
+@lean_step
 def _select(keys: Floats, order: Ints, start: int, middle: int, stop: int) -> None:
     """Quickselect: no key before `middle` is above one from there on."""
     draw = start
@@ -205,7 +206,7 @@ def _select(keys: Floats, order: Ints, start: int, middle: int, stop: int) -> No
             stop = cut
 
 
-@step
+@lean_step
 def _partition(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -> int:
     """Without a branch, since none could be predicted."""
     cut = np.uint64(start)
@@ -217,7 +218,7 @@ def _partition(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -
     return int(np.int64(cut))
 
 
-@lean
+@lean_kernel
 def _fill(points: Floats, tree: Tree, start: int, stop: int) -> None:
     for leaf in range(start, stop):
         count = min(WIDTH, len(tree.order) - leaf * WIDTH)
@@ -230,7 +231,7 @@ def _fill(points: Floats, tree: Tree, start: int, stop: int) -> None:
             tree.low[tree.base + leaf, column], tree.high[tree.base + leaf, column] = low, high
 
 
-@lean
+@lean_kernel
 def _enclose(tree: Tree, top: int, nodes: int) -> None:
     """Set the boxes from `top` down, given those of its `nodes` descendants on one level."""
     while nodes > 1:

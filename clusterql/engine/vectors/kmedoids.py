@@ -13,6 +13,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.vectors.centroids import (
     CentroidFit,
     Centroids,
@@ -25,7 +26,7 @@ from clusterql.engine.vectors.centroids import (
 from clusterql.engine.vectors.kmeans import kmeans
 from clusterql.engine.vectors.kmedoids_swaps import swap
 from clusterql.engine.vectors.memberships import sorted_order
-from clusterql.engine.vectors.nearest import BLOCK_WORK, as_points, in_blocks, lean, nearest, squared_distance
+from clusterql.engine.vectors.nearest import BLOCK_WORK, as_points, in_blocks, nearest, squared_distance
 from clusterql.engine.vectors.seeding import sample
 from clusterql.errors import InputError
 
@@ -186,7 +187,7 @@ def _medoid(members: Floats) -> Floats:
     return candidates[sums.argmin()]
 
 
-@lean
+@lean_kernel
 def _approach_median(members: Floats, median: Floats, distances: Floats) -> None:
     """Weiszfeld's iteration from the mean, in row 0 of `median`. Row 1 holds sums, and `distances` end as to row 0."""
     for row in range(len(members)):
@@ -205,7 +206,7 @@ def _approach_median(members: Floats, median: Floats, distances: Floats) -> None
             distances[row] = np.sqrt(squared_distance(members, row, median, np.int64(0)))
 
 
-@lean
+@lean_kernel
 def _sum_distances(members: Floats, candidates: Floats, start: int, stop: int, sums: Floats) -> None:
     for candidate in range(start, stop):
         total = 0.0

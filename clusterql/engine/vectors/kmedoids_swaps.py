@@ -9,7 +9,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.vectors.nearest import BLOCK_WORK, Index, lean, squared_distance, step
+from clusterql.engine.jit import lean_kernel, lean_step
+from clusterql.engine.vectors.nearest import BLOCK_WORK, Index, squared_distance
 
 _NEAREST, _SECOND = range(2)
 
@@ -31,7 +32,7 @@ def swap(points: Floats, medoids: Floats, candidates: Ints, margin: float, passe
     return medoids if total else None
 
 
-@lean
+@lean_kernel
 def _rank(points: Floats, medoids: Floats, changed: Index, owners: Ints, distances: Floats, removal: Floats) -> None:
     """Update each point's two nearest medoids after one changed, and what the removal of each would cost."""
     for medoid in range(len(medoids)):
@@ -52,7 +53,7 @@ def _rank(points: Floats, medoids: Floats, changed: Index, owners: Ints, distanc
         removal[owners[row, _NEAREST]] += distances[row, _SECOND] - distances[row, _NEAREST]
 
 
-@step
+@lean_step
 def _weigh(points: Floats, candidate: Index, owners: Ints, distances: Floats, gaps: Floats, costs: Floats) -> float:
     """What adding the candidate gains. `costs` go from those of removing each medoid before that to those after."""
     gain = 0.0
@@ -67,7 +68,7 @@ def _weigh(points: Floats, candidate: Index, owners: Ints, distances: Floats, ga
     return gain
 
 
-@lean
+@lean_kernel
 def _try(
     points: Floats,
     candidates: Ints,

@@ -14,7 +14,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Labels
-from clusterql.engine.vectors.nearest import lean, reassign, row_work, squared_distance
+from clusterql.engine.jit import lean_kernel
+from clusterql.engine.vectors.nearest import reassign, row_work, squared_distance
 from clusterql.engine.vectors.tally import Tally
 
 _OVERSHOOT = 1.8
@@ -128,7 +129,7 @@ class Lloyd:
         return _objective(self.centroids, self.tally.means, self.tally.sizes.copy(), self.tally.scatter)
 
 
-@lean
+@lean_kernel
 def _move(centroids: Floats, target: Floats, factor: float, erosion: Floats) -> None:
     """A point's slack shrinks by at most its own centroid's drift plus the largest drift of another."""
     fastest, largest, second = 0, 0.0, 0.0
@@ -147,7 +148,7 @@ def _move(centroids: Floats, target: Floats, factor: float, erosion: Floats) -> 
         erosion[cluster] += second if cluster == fastest else largest
 
 
-@lean
+@lean_kernel
 def _objective(centroids: Floats, means: Floats, sizes: Floats, scatter: Floats) -> float:
     total = 0.0
     for cluster in range(len(centroids)):

@@ -11,12 +11,13 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.labels import dense
 from clusterql.engine.vectors.centroids import Centroids, Nearest
 from clusterql.engine.vectors.core_distances import core_squares
 from clusterql.engine.vectors.equal_rows import first_equal
 from clusterql.engine.vectors.kd_tree import CALL_WORK, Scratch, Tree, build, resume, square_limit
-from clusterql.engine.vectors.nearest import in_blocks, lean, nearest, squared_distance, step
+from clusterql.engine.vectors.nearest import in_blocks, nearest, squared_distance
 from clusterql.engine.vectors.seeding import sample
 from clusterql.engine.vectors.tiles import WIDTH, count_lanes, first_lane, near_box, near_point, sum_lanes
 from clusterql.errors import InputError
@@ -150,7 +151,7 @@ def _highest(peaks: Floats, counts: Ints, limit: float) -> tuple[Floats, Ints]:
     return peaks[kept], counts[kept]
 
 
-@lean
+@lean_kernel
 def _suppress(peaks: Floats, start: int, stop: int, limit: float, kept: Bools) -> None:
     for peak in range(start, stop):
         if kept[peak]:
@@ -158,7 +159,7 @@ def _suppress(peaks: Floats, start: int, stop: int, limit: float, kept: Bools) -
                 kept[lower] &= squared_distance(peaks, peak, peaks, lower) >= limit
 
 
-@lean
+@lean_kernel
 def _shift(tree: Tree, space: Scratch, tile: int, stop: int, leaf_sums: Floats, windows: _Windows, limit: float) -> int:
     """Move each window to the mean of its points, again and again."""
     centres, sums, reads = windows.centres, space.notes, 0
@@ -180,7 +181,7 @@ def _shift(tree: Tree, space: Scratch, tile: int, stop: int, leaf_sums: Floats, 
     return tile
 
 
-@step
+@lean_step
 def _gather(tree: Tree, space: Scratch, tile: int, leaf_sums: Floats, windows: _Windows, limit: float) -> int:
     """Count and sum the points in each moving window."""
     tiles, (stack, limits, squares, sums), moving = tree.tiles, space, windows.moving[tile]

@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.vectors.nearest import in_blocks, lean
+from clusterql.engine.jit import lean_kernel
+from clusterql.engine.vectors.nearest import in_blocks
 from clusterql.errors import InputError
 
 MAX_MEMBERSHIPS = 300_000_000  # rows x clusters: 2.4 GB
@@ -72,7 +73,7 @@ def among_winners(
         model = select(model, winners)
 
 
-@lean
+@lean_kernel
 def _record(shares: Floats, order: Ints, start: int, labels: Labels, probability: Floats, memberships: Floats) -> None:
     for point in range(shares.shape[1]):
         winner, best = order[0], shares[0, point]

@@ -6,8 +6,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.vectors.kd_tree import root
-from clusterql.engine.vectors.nearest import lean
 
 
 class Edges(NamedTuple):
@@ -46,7 +46,7 @@ class Merges(NamedTuple):
         return labels[: len(self.height) + 1]
 
 
-@lean
+@lean_kernel
 def _name_nodes(merges: Merges, parent: Ints) -> None:
     for merge in range(len(merges.height)):
         first, second = root(parent, merges.left[merge]), root(parent, merges.right[merge])
@@ -55,7 +55,7 @@ def _name_nodes(merges: Merges, parent: Ints) -> None:
         merges.size[node] = merges.size[first] + merges.size[second]
 
 
-@lean
+@lean_kernel
 def _label(merges: Merges, made: int, labels: Labels) -> None:
     points, count = len(merges.height) + 1, 0
     for node in range(points + made - 1, -1, -1):

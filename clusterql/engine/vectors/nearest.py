@@ -13,8 +13,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.jit import kernel_with
-from clusterql.engine.vectors.lanes import LANES, load, multiply_add, prefetch, spread, store, where_less
+from clusterql.engine.jit import STEP, kernel_with, lean_kernel, lean_step
+from clusterql.engine.lanes import LANES, load, multiply_add, prefetch, spread, store, where_less
 from clusterql.errors import InputError
 
 Result = TypeVar("Result")
@@ -23,10 +23,6 @@ Index: TypeAlias = int | np.int64  # callers cast, since each other integer type
 BLOCK_WORK = 40_000_000  # multiply-adds in one kernel call: about a millisecond, which pays for a thread
 _GROUP = 4  # centroids whose running sums stay in registers together
 _UNDERFLOW = 1e-30
-
-# Kernels of this family allocate nothing, which spares them reference counts and compiles faster.
-lean = kernel_with(_nrt=False, no_cfunc_wrapper=True)
-step = kernel_with(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
 
 
 def nearest(points: Floats, centroids: Floats) -> tuple[Labels, Floats]:
@@ -90,7 +86,7 @@ def squared_distances(points: Floats, centroids: Floats, labels: Labels) -> Floa
     return squares
 
 
-@kernel_with(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True, fastmath={"reassoc"})
+@kernel_with(**STEP, fastmath={"reassoc"})
 def squared_distance(left: Floats, left_row: Index, right: Floats, right_row: Index) -> float:
     total = 0.0
     for column in range(left.shape[1]):
@@ -99,19 +95,19 @@ def squared_distance(left: Floats, left_row: Index, right: Floats, right_row: In
     return total
 
 
-@lean
+@lean_kernel
 def _measure(points: Floats, centroids: Floats, labels: Labels, start: int, stop: int, squares: Floats) -> None:
     for row in range(start, stop):
         squares[row] = squared_distance(points, row, centroids, np.int64(labels[row]))
 
 
-@step
+@lean_step
 def _rounding(columns: int) -> float:
     """The screen's squared distance from x to c is off by less than this share of |x|^2 + |c|^2."""
     return (4 * columns + 32) * 2.0**-24
 
 
-@lean
+@lean_kernel
 def _prepare_screen(centroids: Floats, origin: Floats, weights: Floats, bias: Floats) -> float:
     """Shift and scale the centroids into float32's range, so that |x - c|^2 is about |x|^2 + weights . x + bias."""
     k, columns = centroids.shape
@@ -147,7 +143,7 @@ def _prepare_screen(centroids: Floats, origin: Floats, weights: Floats, bias: Fl
     return scale
 
 
-@step
+@lean_step
 def _rank(score: Any, cluster: int, best: Any, second: Any, winner: Any) -> tuple[Any, Any, Any]:
     loser = where_less(score, best, best, score)
     return (
@@ -157,7 +153,7 @@ def _rank(score: Any, cluster: int, best: Any, second: Any, winner: Any) -> tupl
     )
 
 
-@step
+@lean_step
 def _screen(tile: Floats, weights: Floats, bias: Floats) -> None:
     """`tile` holds a point in each lane. Rows past its columns get |x|^2, the two lowest scores, and the winner."""
     columns = weights.shape[1]
@@ -185,7 +181,7 @@ def _screen(tile: Floats, weights: Floats, bias: Floats) -> None:
     store(tile, columns + 3, winner)
 
 
-@step
+@lean_step
 def _sorts_before(centroids: Floats, one: Index, other: Index) -> bool:
     for column in range(centroids.shape[1]):
         if centroids[one, column] != centroids[other, column]:
@@ -193,7 +189,7 @@ def _sorts_before(centroids: Floats, one: Index, other: Index) -> bool:
     return False
 
 
-@step
+@lean_step
 def _settle_doubt(points: Floats, row: int, centroids: Floats) -> tuple[Index, float]:
     winner: Index
     winner, best, second = np.int64(0), np.inf, np.inf
@@ -206,7 +202,7 @@ def _settle_doubt(points: Floats, row: int, centroids: Floats) -> tuple[Index, f
     return winner, math.sqrt(second) * (1 - 1e-11) - math.sqrt(best)
 
 
-@lean
+@lean_kernel
 def _reassign(
     points: Floats,
     centroids: Floats,

@@ -11,7 +11,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.vectors.nearest import as_points, in_blocks, lean
+from clusterql.engine.jit import lean_kernel
+from clusterql.engine.vectors.nearest import as_points, in_blocks
 from clusterql.engine.vectors.neighbours import neighbours
 
 SCALE_NEIGHBOUR = 3  # the paper's 7th reaches across the gap between thin shapes
@@ -56,7 +57,7 @@ def knn_graph(points: Floats, k: int, *, exact: bool = False, seed: int = 0) -> 
     return NeighbourGraph(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@lean
+@lean_kernel
 def _find_first_copies(points: Floats, start: int, stop: int, first: Ints) -> None:
     for row in range(start, stop):
         first[row] = first[row - 1] if row else 0
@@ -66,7 +67,7 @@ def _find_first_copies(points: Floats, start: int, stop: int, first: Ints) -> No
                 break
 
 
-@lean
+@lean_kernel
 def _tie(
     rows: Ints, distances: Floats, scales: Floats, reaches: Floats, names: Ints, start: int, stop: int,
     source: Ints, target: Ints, weight: Floats,

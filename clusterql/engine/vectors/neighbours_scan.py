@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.cpython.unsafe import numbers
-from numba.extending import intrinsic
 
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.vectors.lanes import LANES, load, multiply_add, spread
-from clusterql.engine.vectors.nearest import as_points, in_blocks, lean, squared_distance, step
+from clusterql.engine.jit import lean_kernel, lean_step
+from clusterql.engine.lanes import LANES, at_least, load, multiply_add, spread
+from clusterql.engine.vectors.nearest import as_points, in_blocks, squared_distance
 
 _GROUP = 4  # queries whose running sums stay in registers together
 _TASK_WORK = 4_000_000_000  # multiply-adds in one kernel call
@@ -24,15 +22,6 @@ _UNDERFLOW = 1e-30
 _CACHE_LINE = 64
 
 
-def _at_least(typing: Any, left: Any, right: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(LANES))
-        return builder.zext(bits, ir.IntType(64))
-
-    return types.int64(left, right), emit
-
-
-at_least: Any = intrinsic(_at_least)  # a bit for each lane in which left >= right
 lowest_bit: Any = numbers.trailing_zeros
 
 
@@ -110,7 +99,7 @@ class Cells:
         return found, squares
 
 
-@lean
+@lean_kernel
 def _shrink(points: Floats, rows: Ints, origin: Floats, scale: float, result: Floats) -> None:
     """Each point within float32's range, and then minus half its squared length, less its share of the rounding."""
     columns = points.shape[1]
@@ -124,7 +113,7 @@ def _shrink(points: Floats, rows: Ints, origin: Floats, scale: float, result: Fl
         result[place, columns] = -half * square if rows[place] >= 0 else np.nan  # which passes no screen
 
 
-@step
+@lean_step
 def _screen(tile: Floats, screened: Floats, floors: Floats, group: tuple[Any, ...]) -> tuple[int, ...]:
     """For each of four queries, a bit for each point of the tile whose score reaches the query's floor."""
     columns = screened.shape[1] - 1
@@ -144,7 +133,7 @@ def _screen(tile: Floats, screened: Floats, floors: Floats, group: tuple[Any, ..
     )
 
 
-@step
+@lean_step
 def _insert(found: Ints, squares: Floats, query: np.int64, row: np.int64, square: float) -> None:
     last = place = found.shape[1] - 1
     while place >= 0 and (
@@ -157,7 +146,7 @@ def _insert(found: Ints, squares: Floats, query: np.int64, row: np.int64, square
         found[query, place + 1], squares[query, place + 1] = row, square
 
 
-@lean
+@lean_kernel
 def _scan(
     points: Floats, members: Ints, tiles: Floats, scale: float, queries: Floats, screened: Floats,
     offsets: Ints, bounds: Ints, visitors: Ints, floors: Floats, found: Ints, squares: Floats,

@@ -10,7 +10,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats
-from clusterql.engine.graph.spectral_modes import _one_blas_thread
+from clusterql.engine.blas import one_blas_thread
 
 _MOST_FORMED = 2048  # a product with a longer side is applied to vectors and never formed
 _MOST_SOLVED = 512  # a longer side goes to Lanczos, unless many of its eigenvectors are wanted
@@ -31,7 +31,7 @@ def pca(points: Floats, count: int) -> Floats:
         return scores
     unit = 1.0 if 1e-6 < reach < 1e6 else math.ldexp(0.5, math.frexp(reach)[1])  # keeps squares in range
     points = points if unit == 1 else points / unit
-    with _one_blas_thread():
+    with one_blas_thread():
         axes = _axes(points, min(count, rows, columns)).astype(points.dtype)
 
         def project(part: slice) -> None:

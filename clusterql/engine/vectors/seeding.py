@@ -9,7 +9,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.vectors.nearest import BLOCK_WORK, as_points, lean, squared_distance, step
+from clusterql.engine.jit import lean_kernel, lean_step
+from clusterql.engine.vectors.nearest import BLOCK_WORK, as_points, squared_distance
 
 
 def plus_plus(points: Floats, k: int, random: np.random.Generator, trials: int | None = None) -> Ints:
@@ -39,7 +40,7 @@ def sample(points: Floats, size: int, random: np.random.Generator) -> Floats:
     return as_points(points.take(random.integers(edges[:-1], edges[1:]), axis=0))
 
 
-@step
+@lean_step
 def _draw(squares: Floats, threshold: float) -> int:
     chosen = 0
     for row in range(len(squares)):
@@ -51,7 +52,7 @@ def _draw(squares: Floats, threshold: float) -> int:
     return chosen
 
 
-@lean
+@lean_kernel
 def _add_seeds(
     points: Floats, draws: Floats, start: int, stop: int, seeds: Ints, squares: Floats, tried: Floats, kept: Floats
 ) -> int:

@@ -9,9 +9,10 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.vectors.kd_tree import CALL_WORK, Scratch, Tree, block_size, descend, resume, root, start_walk
 from clusterql.engine.vectors.merges import Edges
-from clusterql.engine.vectors.nearest import in_blocks, lean, step
+from clusterql.engine.vectors.nearest import in_blocks
 from clusterql.engine.vectors.tiles import WIDTH, differing, first_lane, near_box, near_point
 
 SEARCHES = 4  # from every point, that the rounds come to where the tree prunes little
@@ -54,7 +55,7 @@ def _search_all(tree: Tree, forest: _Forest, bounds: Floats, size: int) -> None:
     in_blocks(lambda start, stop: resume(_search, tree, start, stop, forest, bounds.copy()), len(tree.tiles), size)
 
 
-@lean
+@lean_kernel
 def _share(tree: Tree, forest: _Forest) -> None:
     shared, component = forest.shared, forest.component
     for leaf in range(tree.base):
@@ -64,7 +65,7 @@ def _share(tree: Tree, forest: _Forest) -> None:
         shared[node] = shared[2 * node] if shared[2 * node] == shared[2 * node + 1] else -1.0
 
 
-@lean
+@lean_kernel
 def _cheapest(forest: _Forest, bounds: Floats, sources: Ints) -> None:
     """The cheapest known edge out of each component. Edges that have fallen inside one are forgotten."""
     for slot in range(len(forest.target)):
@@ -75,7 +76,7 @@ def _cheapest(forest: _Forest, bounds: Floats, sources: Ints) -> None:
             bounds[own], sources[own] = forest.floor[slot], slot
 
 
-@lean
+@lean_kernel
 def _search(tree: Tree, space: Scratch, leaf: int, stop: int, forest: _Forest, bounds: Floats) -> int:
     """Look for an edge from each point that might better its component's bound."""
     limits, columns, reads = space.limits, tree.tiles.shape[1], 0
@@ -94,7 +95,7 @@ def _search(tree: Tree, space: Scratch, leaf: int, stop: int, forest: _Forest, b
     return leaf
 
 
-@step
+@lean_step
 def _walk(tree: Tree, space: Scratch, leaf: int, asking: int, forest: _Forest) -> int:
     tiles, (stack, limits, squares, _), component = tree.tiles, space, forest.component
     depth, reads = start_walk(tree, stack, leaf), 0
@@ -125,7 +126,7 @@ def _walk(tree: Tree, space: Scratch, leaf: int, asking: int, forest: _Forest) -
     return reads
 
 
-@lean
+@lean_kernel
 def _join(forest: _Forest, sources: Ints, parent: Ints, numbers: Ints, edges: Edges) -> int:
     """Add each component's edge, unless equal costs close a cycle. Renumber the components and count them."""
     component, edge = forest.component, len(forest.target) - len(sources)

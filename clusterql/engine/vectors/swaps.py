@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.vectors.lloyd import Lloyd
-from clusterql.engine.vectors.nearest import BLOCK_WORK, in_blocks, lean, squared_distance, step
+from clusterql.engine.vectors.nearest import BLOCK_WORK, in_blocks, squared_distance
 
 _ROWS_PER_CLUSTER = 64
 _LEAST_ROWS = 2048
@@ -101,7 +102,7 @@ def _cheapest_pairs(means: Floats, sizes: Floats) -> list[tuple[float, int, int]
     return pairs
 
 
-@lean
+@lean_kernel
 def _find_partners(means: Floats, sizes: Floats, start: int, stop: int, costs: Floats, partners: Labels) -> None:
     for one in range(start, stop):
         costs[one], partners[one] = np.inf, (one + 1) % len(means)
@@ -121,7 +122,7 @@ def _weighted_sample(squares: Floats, size: int) -> tuple[Ints, Floats]:
     return rows[:count], weights[:count]
 
 
-@lean
+@lean_kernel
 def _take_evenly(squares: Floats, total: float, size: int, rows: Ints, weights: Floats) -> int:
     count, due = 0, 0.5
     for row in range(len(squares)):
@@ -135,7 +136,7 @@ def _take_evenly(squares: Floats, total: float, size: int, rows: Ints, weights: 
     return count
 
 
-@step
+@lean_step
 def _two_means_round(points: Floats, rows: Ints, weights: Floats, first: int, last: int, scratch: Floats) -> float:
     """Update the two centres in rows 0 and 1 of `scratch`, and return the gain of the split. Rows 2 and 3 are sums."""
     columns = points.shape[1]
@@ -158,7 +159,7 @@ def _two_means_round(points: Floats, rows: Ints, weights: Floats, first: int, la
     return squared_distance(scratch, zero, scratch, one) * near * far / (near + far)
 
 
-@lean
+@lean_kernel
 def _split(
     points: Floats,
     squares: Floats,

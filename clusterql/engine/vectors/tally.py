@@ -3,8 +3,9 @@
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Labels
-from clusterql.engine.vectors.lanes import prefetch
-from clusterql.engine.vectors.nearest import BLOCK_WORK, Index, in_blocks, lean, row_work, squared_distance, step
+from clusterql.engine.jit import lean_kernel, lean_step
+from clusterql.engine.lanes import prefetch
+from clusterql.engine.vectors.nearest import BLOCK_WORK, Index, in_blocks, row_work, squared_distance
 
 # Columns of the table of sums. The coordinates' sums follow.
 _SIZE, _SQUARES, _TURNOVER, _SUMS = range(4)
@@ -44,7 +45,7 @@ class Tally:
         return moved
 
 
-@lean
+@lean_kernel
 def _choose_anchors(points: Floats, labels: Labels, anchors: Floats, seen: Floats) -> None:
     missing = len(anchors)
     for row in range(len(points)):
@@ -58,7 +59,7 @@ def _choose_anchors(points: Floats, labels: Labels, anchors: Floats, seen: Float
                 return
 
 
-@step
+@lean_step
 def _add(points: Floats, row: int, anchors: Floats, cluster: Index, sign: float, sums: Floats) -> None:
     square = squared_distance(points, row, anchors, cluster)
     sums[cluster, _SIZE] += sign
@@ -68,7 +69,7 @@ def _add(points: Floats, row: int, anchors: Floats, cluster: Index, sign: float,
         sums[cluster, np.uint64(_SUMS + column)] += sign * (points[row, column] - anchors[cluster, column])
 
 
-@lean
+@lean_kernel
 def _transfer(
     points: Floats, labels: Labels, counted: Labels, anchors: Floats, start: int, stop: int, sums: Floats
 ) -> int:
@@ -88,7 +89,7 @@ def _transfer(
     return moved
 
 
-@lean
+@lean_kernel
 def _summarize(sums: Floats, anchors: Floats, means: Floats, scatter: Floats) -> bool:
     turnover = total = 0.0
     for cluster in range(len(anchors)):

@@ -10,13 +10,13 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-WIDTH = 32
+from clusterql.engine.lanes import LANES, instruction, splat
+
+WIDTH = LANES
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _ZERO = _VECTOR(None)
 _FIRST = cgutils.intp_t(0)
-_instruction: Any = intrinsic  # callers leave out the first parameter, which its declared type does not know
 
 
 class _Emitter:
@@ -43,8 +43,7 @@ class _Emitter:
         return self.builder.load(self.lanes(array, *indices), align=8)
 
     def spread(self, value: Any) -> Any:
-        first = self.builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+        return splat(self.builder, value)
 
     def load_one(self, array: Any, *indices: Any) -> Any:
         return self.spread(self.builder.load(self.address(array, *indices)))
@@ -65,7 +64,7 @@ class _Emitter:
         return self.builder.zext(bits, ir.IntType(64))
 
 
-@_instruction
+@instruction
 def near_point(typing: Any, tiles: Any, tile: Any, queries: Any, query: Any, lane: Any, limit: Any, out: Any) -> Any:
     """The lanes of `tiles[tile]` that are nearer than `limit` to `queries[query, :, lane]`. Distances go to `out`."""
 
@@ -84,7 +83,7 @@ def near_point(typing: Any, tiles: Any, tile: Any, queries: Any, query: Any, lan
     return types.int64(tiles, types.intp, queries, types.intp, types.intp, types.float64, out), emit
 
 
-@_instruction
+@instruction
 def near_box(typing: Any, queries: Any, query: Any, low: Any, high: Any, box: Any, limits: Any) -> Any:
     """The lanes of `queries[query]` that are nearer than their `limits` to a box."""
 
@@ -103,7 +102,7 @@ def near_box(typing: Any, queries: Any, query: Any, low: Any, high: Any, box: An
     return types.int64(queries, types.intp, low, high, types.intp, limits), emit
 
 
-@_instruction
+@instruction
 def differing(typing: Any, values: Any, first: Any, value: Any) -> Any:
     """Which of `WIDTH` elements of a flat array, from `first` on, are not `value`."""
 
@@ -115,7 +114,7 @@ def differing(typing: Any, values: Any, first: Any, value: Any) -> Any:
     return types.int64(values, types.intp, types.float64), emit
 
 
-@_instruction
+@instruction
 def sum_below(typing: Any, left: Any, right: Any, first: Any, limit: Any) -> Any:
     """Which of `WIDTH` elements of `left + right`, from `first` on, are below `limit`."""
 
@@ -127,7 +126,7 @@ def sum_below(typing: Any, left: Any, right: Any, first: Any, limit: Any) -> Any
     return types.int64(left, right, types.intp, types.float64), emit
 
 
-@_instruction
+@instruction
 def sum_lanes(typing: Any, tiles: Any, tile: Any, column: Any, lanes: Any) -> Any:
     """The sum of one column over some of a tile's lanes."""
 
@@ -144,11 +143,11 @@ def sum_lanes(typing: Any, tiles: Any, tile: Any, column: Any, lanes: Any) -> An
     return types.float64(tiles, types.intp, types.intp, types.int64), emit
 
 
-@_instruction
+@instruction
 def first_lane(typing: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, _, given: builder.cttz(given[0], cgutils.true_bit)
 
 
-@_instruction
+@instruction
 def count_lanes(typing: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, _, given: builder.ctpop(given[0])

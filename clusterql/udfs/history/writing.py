@@ -15,7 +15,7 @@ from clusterql.sql.text import PREFIX, identifier, listed, literal
 from clusterql.sql.tokens import Tokens
 from clusterql.udfs import frames
 from clusterql.udfs.arguments import Argument, Domain
-from clusterql.udfs.binding import Call, Origin, Source
+from clusterql.udfs.binding import Call, Source
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.history import recall
 from clusterql.udfs.history.recall import GROUP, KEY, Past
@@ -51,10 +51,10 @@ AS_OF = Argument(
 
 def first_version(call: Call) -> str:
     result = _result(call)
-    origin = _origin(result)
-    per = result.schema.require_all(call["per"], "per") or _present(result.schema, origin.per)
+    origin = result.origin
+    per = result.schema.require_all(call["per"], "per") or result.schema.find_all(origin.per)
     rest = result.schema.without([*per, result.schema.find("cluster")])
-    item = result.schema.require_all(call["key"], "key") or _present(rest, origin.key) or list(rest.columns[:1])
+    item = result.schema.require_all(call["key"], "key") or rest.find_all(origin.key) or list(rest.columns[:1])
     key = list(dict.fromkeys([*per, *item]))
     if key == per or result.schema.find("cluster") in key:
         raise InputError(f"the result needs a key beside cluster and per, but has: {result.schema}")
@@ -101,18 +101,6 @@ def _result(call: Call) -> Source:
     return result
 
 
-def _origin(result: Source) -> Origin:
-    """Of the outermost clustering function whose key is in the result."""
-    fitting = [origin for origin in result.origins if _present(result.schema, origin.key)]
-    return [Origin([], [], []), *result.origins, *fitting][-1]
-
-
-def _present(schema: Schema, wanted: list[str]) -> list[Column]:
-    """Those columns, or none if any is missing."""
-    found = [column for name in wanted if (column := schema.find(name))]
-    return found if len(found) == len(wanted) else []
-
-
 def _conformed(pipeline: Pipeline, result: Source, schema: Schema) -> str:
     """The result in the table's columns and types. A value that the table's type would alter is an error."""
     missing = [column.name for column in schema if not result.schema.find(column.name)]
@@ -139,7 +127,7 @@ def _matched(call: Call, rows: str, schema: Schema, key: list[Column], per: list
     """`rows` with their stable ids, and what else `identify` answers."""
     pipeline = call.pipeline
     item = [column for column in key if column not in per]
-    described = features.named(call, schema) or _origin(call.sources["query"]).features
+    described = features.named(call, schema) or call.sources["query"].origin.features
     described = [
         feature | {"name": column.name}
         for feature in (described if features.stored(described, schema) else [])

@@ -52,9 +52,8 @@ def choose(schema: Schema, whole: Schema, named: list[str] | None) -> list[Colum
         raise InputError(f"both {vectors[0].sql} and {vectors[1].sql} hold vectors. Choose with columns := [...]")
     chosen = vectors or [column for column in schema if column.is_number and not is_reserved(column)]
     if not chosen:
-        types = ", ".join(f"{column.name} {column.type[:30]}" for column in whole.columns[:30])
         raise InputError(
-            f"found no numeric column to cluster on among: {types}. Cast numbers that were read as text, "
+            f"found no numeric column to cluster on among: {whole.with_types}. Cast numbers that were read as text, "
             "or name the features with columns := [...]"
         )
     return chosen

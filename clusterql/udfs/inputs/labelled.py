@@ -13,7 +13,6 @@ from clusterql.sql.text import identifier, listed
 from clusterql.udfs import frames
 from clusterql.udfs.binding import Call, Origin, Source
 from clusterql.udfs.frames import Frame
-from clusterql.udfs.history.writing import _origin, _present
 from clusterql.udfs.inputs import features
 from clusterql.udfs.inputs.kind import Items, Reading, Scope
 from clusterql.udfs.inputs.vectors import Vectors
@@ -42,8 +41,8 @@ def _history(source: Source) -> History | None:
 def scope_of(call: Call, source: Source, *, latest: bool) -> Scope:
     """`per` and `key`, if left out, are the clustering's. With `latest`, a history stands for its last version."""
     history = _history(source)
-    origin = Origin(names(history.per), names(history.item), []) if history else _origin(source)
-    known = {name: names(_present(source.schema, getattr(origin, name))) for name in ("per", "key")}
+    origin = Origin(names(history.per), names(history.item), []) if history else source.origin
+    known = {name: names(source.schema.find_all(getattr(origin, name))) for name in ("per", "key")}
     arguments = call.arguments | {name: call[name] or columns or None for name, columns in known.items()}
     per = source.schema.require_all(arguments["per"], "per")
     if history and latest and source.schema.find("version") not in per:
@@ -56,7 +55,7 @@ def scope_of(call: Call, source: Source, *, latest: bool) -> Scope:
 def read(scope: Scope) -> Reading:
     """The reading for `groups`."""
     call, schema = scope.call, scope.source.schema
-    used = _origin(scope.source).features
+    used = scope.source.origin.features
     used = used if features.stored(used, schema) else []
     columns, usual, extra = call["columns"] or [feature["name"] for feature in used], None, {}
     if not used and _history(scope.source) and schema.find(layout.FEATURES):
@@ -124,7 +123,7 @@ def extended(call: Call, reading: Reading, answers: str, added: dict[str, str]) 
     (source,) = call.sources.values()
     replaced = [column for name in added if (column := source.schema.find(name))]
     if source.origins:
-        call.origin = _origin(source)
+        call.origin = source.origin
     columns = [column.sql for column in source.schema.without(replaced)]
     columns += [f"{value} AS {identifier(name)}" for name, value in added.items()]
     return f"SELECT {listed(columns)} FROM {call.pipeline.beside(reading.relation, answers)}"

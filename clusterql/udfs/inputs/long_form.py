@@ -81,7 +81,7 @@ def _only_moment(schema: Schema) -> Column:
     if len(moments) != 1:
         found = f"both {moments[0].sql} and {moments[1].sql} could be the time" if moments else "found no time column"
         raise InputError(
-            f"{found}. Name the column that orders the steps with time := '...'. The columns are: {schema}"
+            f"{found}. Name the column that orders the steps with time := '...'. There are: {schema.with_types}"
         )
     return moments[0]
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clusterql.engine.arrays import Ints, Labels
+from clusterql.engine.labels import argsort
 from clusterql.engine.series import preparation
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.errors import InputError
@@ -48,7 +49,8 @@ def _in_order(
     ordered = ((series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & (time[1:] > time[:-1]))).all()
     values, rows, names = complete_rows(features.blocks(frame, options["inputs"]))
     if not ordered:
-        order = np.lexsort((time[rows], series[rows]))
+        by_time = argsort(time[rows]) if time.dtype.kind == "i" else np.argsort(time[rows])
+        order = by_time[argsort(series[rows][by_time])]
         values, rows = values[order], rows[order]
     starts = np.flatnonzero(np.diff(series[rows], prepend=series[rows[:1]] ^ 1))
     steps = SeriesSet(values.astype(np.float64, copy=False), np.append(starts, len(rows)))

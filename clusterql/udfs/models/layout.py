@@ -25,7 +25,7 @@ STATE_STRUCTURE = {
     "parameters": [{"name": "VARCHAR", "shape": ["INTEGER"], "numbers": ["DOUBLE"]}],
     "trace": ["DOUBLE"],
 }
-SHOWN = {
+SHOWN: dict[str, Options] = {
     "weight": {"weight": "DOUBLE"},
     "covariance": {"variance": ["DOUBLE"], "covariance": [["DOUBLE"]]},
     "initial": {"initial": "DOUBLE"},

@@ -80,7 +80,7 @@ def describe(options: Options, given: dict[str, Frame]) -> Frame:
         sizes = np.bincount(fit.result.labels[: len(fit.items.names)] + 1, minlength=len(fit.ids) + 1)[1:]
         part = {"cluster": described.ids, "size": sizes[order]}
         part |= {GROUP: np.full(len(order), fit.group), PERIOD_TOKEN: np.full(len(order), fit.period)}
-        parts.append(part | {_ROW: Texts.of(list(state.rows(described, getattr(fit.result, "trace", []))))})
+        parts.append(part | {_ROW: Texts.of(list(state.rows(described, getattr(fit.result, "trace", np.empty(0)))))})
     return frames.concatenate(parts)
 
 
