@@ -18,7 +18,7 @@ from benchmarks.case import Case, store
 
 OURS = "clusterql"
 RUNS = 5
-PATIENCE_SECONDS = 6  # a contender is not run again once its timed runs have taken this long
+PATIENCE_SECONDS = 3  # a contender is not run again once its timed runs have taken this long
 
 
 def all_cases() -> dict[str, Case]:
@@ -28,14 +28,14 @@ def all_cases() -> dict[str, Case]:
 
 def prepare(name: str, file: str) -> None:
     with clusterql.connect(file) as con:
-        all_cases()[name].prepare(con)
+        all_cases()[name].prepare(con.execute("SET enable_progress_bar = false"))
 
 
 def measure(name: str, contender: str, file: str) -> tuple[float, float, str]:
     """The best time after a warm-up, the process's peak memory in MB, and the quality."""
     case = all_cases()[name]
     run = case.ours if contender == OURS else case.peers[contender]
-    con = clusterql.connect()
+    con = clusterql.connect().execute("SET enable_progress_bar = false")
     con.execute(f"ATTACH '{file}' AS input (READ_ONLY)")
     for (table,) in con.execute("SELECT table_name FROM duckdb_tables() WHERE database_name = 'input'").fetchall():
         con.execute(f"CREATE VIEW {table} AS FROM input.{table}")

@@ -131,9 +131,9 @@ def recall(con, sample=300):
     return f"recall {found / (K * sample):.3f}"
 
 
-def knn_case(name, prepare, target, searches):
+def knn_case(name, prepare, target, searches, large=False):
     peers = {library: partial(peer, search) for library, search in searches.items()}
-    return Case(f"knn_graph, {name}", prepare, f"FROM knn_graph('points', {K})", peers, recall, target)
+    return Case(f"knn_graph, {name}", prepare, f"FROM knn_graph('points', {K})", peers, recall, target, large)
 
 
 TREES = {"SciPy": by_scipy, "scikit-learn": by_scikit_learn}
@@ -163,11 +163,13 @@ CASES = [
         partial(blobs, columns=16),
         "2x",
         {"faiss IVF": partial(by_faiss, "IVF632,Flat", "nprobe=9")} | APPROXIMATE,
+        large=True,
     ),
     knn_case(
         "200k x 384",
         embeddings,
         "2x",
         {"faiss IVF": partial(by_faiss, "IVF632,Flat", "nprobe=12")} | APPROXIMATE,
+        large=True,
     ),
 ]

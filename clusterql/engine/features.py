@@ -51,7 +51,7 @@ class Coding:
         for transform, chosen in self._transformed:
             part = points[:, chosen]
             points[:, chosen] = np.where(
-                (part <= 0) & (transform == "log"), self.least[chosen], _forward(part, transform)
+                (part <= 0) & (part > -np.inf) & (transform == "log"), self.least[chosen], _forward(part, transform)
             )
         _rescale(points, self.center, 1 / self.scale)
         return _directions(points) if self.unit else points

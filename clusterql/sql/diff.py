@@ -1,8 +1,9 @@
 """Analyses of a history that are pure SQL."""
 
 from clusterql.errors import InputError
-from clusterql.sql.history import AS_OF, CREATED_AT, LOCK, QUERY, History
+from clusterql.sql.history import AS_OF, CREATED_AT, QUERY, History, as_of_value
 from clusterql.sql.pipeline import Pipeline
+from clusterql.sql.schema import Schema
 from clusterql.sql.text import listed, literal
 
 
@@ -38,28 +39,27 @@ def paired(pipeline: Pipeline, history: History, pairs: str) -> str:
     if not history.item:
         raise InputError("the rows of this history have no key, so none can be followed. Name one with key := [...]")
     read = f"(FROM {history.relation} WHERE version IN (SELECT unnest([before, version]) FROM {pairs}))"
-    whole = pipeline.after([history.refuse_doubled(pipeline, read)] if history.has(LOCK) else [])
-    sides = (
-        f"SELECT version, unnest([before, version]) AS read, unnest([false, true]) AS later "
-        f"FROM {pairs} WHERE before IS NOT NULL AND {whole}"
+    whole = pipeline.after([history.refuse_doubled(pipeline, read)])
+    sound = pipeline.step("sound", f"FROM {pairs} WHERE before IS NOT NULL AND {whole}", materialized=True)
+    fields = [f"k{index}" for index in range(len(history.key))]
+    key = listed(f"h.{column.sql} AS {field}" for column, field in zip(history.key, fields, strict=True))
+    old, new = (
+        f"(SELECT p.version, {key}, h.{history.cluster.sql} AS label FROM {history.relation} h "
+        f"JOIN {sound} p ON h.version = p.{side})"
+        for side in ("before", "version")
     )
-    key = listed(f"h.{column.sql} AS k{index}" for index, column in enumerate(history.key))
-    rows = f"SELECT s.version, s.read, s.later, {key}, h.{history.cluster.sql} AS label FROM {history.relation} h "
-    rows += f"JOIN ({sides}) s ON h.version = s.read"
-    # Grouping, unlike a join, also counts each key's rows, which proves that the key is unique.
-    doubled = pipeline.error(history.doubled, "if(count_if(later) > 1, version, min(read))")
+    same = " AND ".join(f"a.{field} IS NOT DISTINCT FROM b.{field}" for field in fields)
     return pipeline.step(
         "paired",
-        f"SELECT version, {listed(f'k{index}' for index in range(len(history.key)))}, "
-        "any_value(if(later, NULL, label)) AS old, any_value(if(later, label, NULL)) AS new, "
-        "NOT min(later) AS was, max(later) AS remains "
-        f"FROM ({rows}) GROUP BY ALL "
-        f"HAVING CASE WHEN count(*) > 2 OR (count(*) = 2 AND min(later) = max(later)) THEN {doubled} ELSE true END",
+        f"SELECT {listed(f'coalesce(a.{field}, b.{field}) AS {field}' for field in ['version', *fields])}, "
+        "a.label AS old, b.label AS new, a.version IS NOT NULL AS was, b.version IS NOT NULL AS remains "
+        f"FROM {old} a FULL JOIN {new} b ON a.version = b.version AND {same}",
     )
 
 
 def moves(pipeline: Pipeline, history: History, pairs: str, *, dated: bool) -> str:
     """The keys that were added, removed or moved. With `dated`, `pairs` is a calendar, and rows name their version."""
+    Schema(tuple(history.key)).refuse_clash(["old_cluster", "new_cluster", "change", *(["as_of"] if dated else [])])
     key = [f"k{index} AS {column.sql}" for index, column in enumerate(history.key)]
     columns = [*key, "old AS old_cluster", "new AS new_cluster"]
     columns.append("CASE WHEN NOT was THEN 'added' WHEN NOT remains THEN 'removed' ELSE 'moved' END AS change")
@@ -95,7 +95,7 @@ def summary(pipeline: Pipeline, history: History, ami: str) -> str:
     )
 
 
-def one_version(pipeline: Pipeline, history: History, version: int | None, as_of: str | None) -> str:
+def one_version(pipeline: Pipeline, history: History, version: int | None, as_of: str | int | None) -> str:
     """The rows of `version`, or of the latest at the time `as_of`, or of the latest."""
     if version is not None:
         number = known(pipeline, calendar(pipeline, history), version)
@@ -103,7 +103,7 @@ def one_version(pipeline: Pipeline, history: History, version: int | None, as_of
         stamp = history.schema.find(AS_OF)
         if stamp is None:
             raise InputError(f"as_of needs the column {AS_OF}, which this table lacks. Give a version instead")
-        time = f"CAST({as_of} AS {stamp.type})"
+        time = as_of_value(as_of, stamp)
         earliest = f"coalesce('The earliest is as of ' || min(as_of), {literal('None was stored with as_of :=')})"
         error = pipeline.error("no version is as of \0 or earlier. \0", time, earliest)
         found = f"max(version) FILTER (as_of <= {time})"

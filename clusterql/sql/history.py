@@ -1,11 +1,12 @@
 """The layout of a versioned table, and the SQL that picks versions from it."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema, names
-from clusterql.sql.text import listed
+from clusterql.sql.text import listed, literal
 
 CREATED_AT = "version_created_at"
 AS_OF = "version_as_of"
@@ -23,7 +24,31 @@ def features_value(json: str) -> str:
     return f"from_json({json}, '{_FEATURE}')"
 
 
+def as_of_value(value: str | int | None, stamp: Column | None = None) -> str:
+    """An `as_of` argument as a constant, of the type of the table's `stamp` if there is one. A zone becomes UTC."""
+    if value is None:
+        return "CAST(NULL AS TIMESTAMP)"
+    if stamp and (stamp.is_text or stamp.type.endswith("TIME ZONE")):
+        return f"CAST({literal(str(value))} AS {stamp.type})"
+    if stamp and stamp.is_number != isinstance(value, int):
+        raise InputError(f"as_of must be of the same kind as the table's {AS_OF}, which is {stamp.type}")
+    if isinstance(value, int):
+        return f"CAST({value} AS {stamp.type if stamp else 'BIGINT'})"
+    try:
+        time = datetime.fromisoformat(value)
+    except ValueError:
+        kinds = "a date, a timestamp or a whole number, such as '2026-03-01'"
+        raise InputError(f"as_of must be {kinds}, not {literal(value[:80])}") from None
+    time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+    return f"CAST(TIMESTAMP '{time}' AS {stamp.type if stamp else 'TIMESTAMP'})"
+
+
 def refuse_reserved(schema: Schema) -> None:
+    if schema.find("version") and schema.find(HIGHEST_ID):
+        raise InputError(
+            "these rows are a history already. Store a result by period with CREATE TABLE ... AS; "
+            "to use one version anew, select the columns that you need from it"
+        )
     if taken := [column.name for name in ("version", *BOOKKEEPING) if (column := schema.find(name))]:
         raise InputError(
             f"a history keeps its own data in {', '.join(taken)}. Rename such columns, "

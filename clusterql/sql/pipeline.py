@@ -54,6 +54,14 @@ class Pipeline:
         cases = " ".join(f"WHEN {condition} THEN {error}" for condition, error in checks)
         return f"CASE {cases} ELSE {value} END" if checks else value
 
+    def exactly(self, value: str, given: Column, type: str, why: str, advice: str) -> str:
+        """`value`, of the column `given`, as `type`. One that would not stay as it is fails."""
+        if given.type in (type, '"NULL"'):
+            return value if given.type == type else f"CAST({value} AS {type})"
+        cast = f"TRY_CAST({value} AS {type})"
+        error = self.error(f"the column {why} but {given.type} here, and \0 would not stay as it is. {advice}", value)
+        return self.checked(cast, (f"TRY_CAST({cast} AS {given.type}) IS DISTINCT FROM {value}", error))
+
     def refuse(self, rows: str, message: str, *values: str) -> str:
         """A check: a scalar subquery that fails with `message` if `rows`, a FROM clause and onward, has any row."""
         details = listed([f"{value} AS v{index}" for index, value in enumerate(values)] or ["1"])

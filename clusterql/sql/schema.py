@@ -105,6 +105,11 @@ class Schema:
     def require_all(self, wanted: Iterable[str] | None, argument: str) -> list[Column]:
         return list(dict.fromkeys(self.require(name, argument) for name in wanted or ()))
 
+    def refuse_clash(self, own: Iterable[str]) -> None:
+        """For columns that a result repeats beside its `own`."""
+        if clash := [column for name in own if (column := self.find(name))]:
+            raise InputError(f"the result has a column {clash[0].sql} of its own, so rename that one")
+
     def without(self, columns: Iterable[Column | None]) -> "Schema":
         dropped = {column.name for column in columns if column}
         return Schema(tuple(column for column in self.columns if column.name not in dropped))

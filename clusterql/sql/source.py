@@ -41,19 +41,20 @@ def table_name(text: str) -> str:
     return ".".join(map(identifier, name_parts(text)))
 
 
-def select_all(text: str) -> str:
-    """A query for all the rows of the source."""
+def select_all(text: str, *, stored: bool = False) -> str:
+    """A query for all the rows of the source. In `stored` results, a folder named like region=eu sets no column."""
+    options = ", hive_partitioning = false" if stored else ""
     if is_query(text):
         return f"FROM query({literal(text)})"
     if is_folder(text):
         pattern = text if "*" in text else glob.escape(text.rstrip("/\\")) + "/**/*.parquet"
-        return f"FROM read_parquet({literal(pattern)})"
+        return f"FROM read_parquet({literal(pattern)}{options})"
     file = _FILE.search(text)
     if file is None:
         return f"FROM {table_name(text)}"
     kind = file[1].lower()
     if kind == "parquet":
-        return f"FROM read_parquet({literal(text)})"
+        return f"FROM read_parquet({literal(text)}{options})"
     if "json" in kind:
         return f"FROM read_json({literal(text)})"
     # Spreadsheets save their empty rows as separators alone.

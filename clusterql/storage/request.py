@@ -1,16 +1,13 @@
 """What `save` was asked to store."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 import duckdb
 
-from clusterql.sql import history as layout
 from clusterql.sql.source import select_all
 from clusterql.sql.text import identifier
 from clusterql.udfs.declaration import TABLE_FUNCTIONS
-from clusterql.udfs.history.writing import AS_OF
 
 
 class Overtaken(duckdb.TransactionException):
@@ -35,11 +32,8 @@ class Request:
 
     def nothing_added(self, con: duckdb.DuckDBPyConnection, history: str | None) -> int:
         """The latest version's number if this was a retry of it. Otherwise the query had no rows, which is an error."""
-        if history is not None and (as_of := AS_OF.check(json.loads(self._as_of(con)))) is not None:
-            latest = f"SELECT max(version) FROM ({select_all(history)}) WHERE {layout.AS_OF} = {as_of}"
-            if (version := con.execute(latest).fetchall()[0][0]) is not None:
-                return version
+        if history is not None and self.options["as_of"] is not None:
+            latest = f"SELECT version FROM cluster_labels(?, as_of := ?) WHERE EXISTS ({select_all(self.query)})"
+            if found := con.execute(f"{latest} LIMIT 1", [history, self.options["as_of"]]).fetchall():
+                return found[0][0]
         raise duckdb.InvalidInputException("save: the query gave no rows, and a version cannot be empty")
-
-    def _as_of(self, con: duckdb.DuckDBPyConnection) -> str:
-        return con.execute("SELECT coalesce(to_json(?), 'null')", [self.options["as_of"]]).fetchall()[0][0]

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import time
 from contextlib import suppress
 from datetime import date
@@ -52,6 +53,8 @@ def save(
             except Overtaken:
                 time.sleep(random.uniform(0, 0.02 * (attempt + 1)))
         return store(con, name, request)
+    except duckdb.Error as error:  # without the excerpt of a statement that the caller never wrote
+        raise type(error)(re.sub(r"\n\nLINE 1: .*(first|next)_v.*", "", str(error), flags=re.DOTALL)) from None
     finally:
         if not scanned:
             with suppress(duckdb.TransactionException):  # the caller's transaction has failed, and takes no statement

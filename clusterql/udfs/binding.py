@@ -27,6 +27,7 @@ from clusterql.udfs import watch
 from clusterql.udfs.arguments import SOURCE
 from clusterql.udfs.declaration import TABLE_FUNCTIONS
 
+_STORED = ("history", "previous", "labels", "model")  # the arguments that read what clusterql made
 _MOST_WAITING = 256  # a call whose source fails to bind is never collected
 
 
@@ -37,6 +38,7 @@ class Origin:
     per: list[str]
     key: list[str]
     features: list[dict[str, Any]]
+    carried: bool = False  # whether its ids come from an earlier result
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,10 @@ def open_call(function: str, given: str, keeps_order: bool) -> str:
         sources = [a.name for a in declared.arguments if a.domain is SOURCE and call[a.name] is not None]
         if not sources:
             return write_plan(serial)
-        steps = [f"{_source_name(serial, n)} AS NOT MATERIALIZED ({source.select_all(call[n])})" for n in sources]
+        steps = [
+            f"{_source_name(serial, n)} AS NOT MATERIALIZED ({source.select_all(call[n], stored=n in _STORED)})"
+            for n in sources
+        ]
         # Each column is wrapped in a list because DuckDB does not fold the typeof of a bare NULL.
         probes = [
             f"SELECT struct_extract({{noted: 0}}, _clusterql_note({serial}, {literal(name)}, "
@@ -144,6 +149,7 @@ def write_plan(serial: int) -> str:
             raise InputError(". ".join([str(error), *advice[:1]])) from None
 
     plan = _or_failure(function, write)
-    if call.origin:
+    # A call that another's plan made for itself is no part of the user's query.
+    if call.origin and not any(given.text.startswith(PREFIX) for given in call.sources.values()):
         _binder.origins = [*_binder.origins[-_MOST_WAITING:], (serial, call.origin)]
     return plan

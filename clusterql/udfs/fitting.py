@@ -77,6 +77,7 @@ def labelled(method: Method, options: Options, found: Iterable[Fit]) -> Frame:
 
 def _fit_group(method: Method, group: int, rows: Frame, options: Options, tracker: Tracker | None) -> Iterator[Fit]:
     past = None
+    before: Fit | None = None
     for period, frame in frames.split(rows, "period"):
         runtime.checkpoint()
         items = pulled = method.kind.load(frame, options)
@@ -88,6 +89,11 @@ def _fit_group(method: Method, group: int, rows: Frame, options: Options, tracke
         if tracker:
             tracker.reach(max(period - 1, 0))
             start = start_from(tracker.latest, items.keys, placed)
+            if start is None and before and not placed and (predict := method.model_function("predict", options)):
+                # With no key or place in common, the period before is known by the labels that its model gives.
+                guessed = relabel(predict(before.result.model, items.data).labels, before.ids)
+                tracker.remember(period - 1, Snapshot.of(guessed, items.keys))
+                start = start_from(tracker.latest, items.keys, None)
         if past and options["smooth"]:
             pulled = method.kind.smooth(items, *past, None if options["smooth"] == "auto" else options["smooth"])
             # The old labels are no guide after an upheaval, and say nothing of borrowed items.
@@ -98,7 +104,7 @@ def _fit_group(method: Method, group: int, rows: Frame, options: Options, tracke
         ids = np.full(result.labels.max() + 1, -1)
         own, given = _ids(result.labels[: len(items.names)], items.keys, placed, tracker, period)
         ids[own] = given
-        yield Fit(group, period, items, result, ids, tracker.highest_id if tracker else -1)
+        yield (before := Fit(group, period, items, result, ids, tracker.highest_id if tracker else -1))
 
 
 def _ids(labels: Ints, keys: Ints | None, placed: Any, tracker: Tracker | None, version: int) -> tuple[Ints, Ints]:

@@ -127,6 +127,9 @@ def _concatenate(parts: Sequence[Any]) -> Any:
 def from_arrow(array: Any) -> Any:
     import pyarrow as pa
 
+    if hasattr(array, "offsets") and not array.null_count:
+        offsets = array.offsets.to_numpy().astype(np.int64)
+        return Lists(from_arrow(array.values[offsets[0] : offsets[-1]]), offsets - offsets[0])
     if hasattr(array, "value_lengths"):
         lengths = array.value_lengths().fill_null(0).to_numpy()
         return Lists(from_arrow(array.flatten()), np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
@@ -151,4 +154,6 @@ def to_arrow(column: Any, type: Any) -> Any:
         return pa.array(column.words, type).take(pa.array(column.codes, mask=column.codes < 0))
     values = np.asarray(column, dtype=f"{'f' if pa.types.is_floating(type) else 'i'}{type.byte_width}")
     missing = np.ma.getmask(column) | (values.dtype.kind == "f" and np.isnan(values))
-    return pa.array(values, mask=missing if missing.any() else None)
+    if missing.any():
+        return pa.array(values, mask=missing)
+    return pa.Array.from_buffers(type, len(values), [None, pa.py_buffer(np.ascontiguousarray(values))])

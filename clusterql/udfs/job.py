@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from clusterql.errors import InputError
-from clusterql.udfs.binding import Call, Source
+from clusterql.sql.history import HIGHEST_ID, History
+from clusterql.sql.schema import Schema, names
+from clusterql.udfs.binding import Call
 from clusterql.udfs.history.recall import Past
 from clusterql.udfs.inputs.encoding import Encoding
 from clusterql.udfs.inputs.kind import Reading, Scope
@@ -24,13 +26,19 @@ class Job:
     @classmethod
     def of(cls, call: Call, method: Method, source: str | None = None, model: layout.Stored | None = None) -> "Job":
         """`source` is the argument that holds the data, if not the kind's usual one. `model` is one to apply."""
-        scope = Scope.of(call, source or method.kind.source.name)
+        source = source or method.kind.source.name
+        argument = next((name for name in ("labels", "previous") if name in call.sources), None)
+        if argument:
+            _inherit(call, argument, call.sources[source].schema)
+        scope = Scope.of(call, source)
         if call["smooth"] and not scope.period:
             raise InputError("smooth pulls each period toward the one before, so it needs period := '...'")
         reading = method.kind.plan(scope)
         past = None
-        if argument := next((name for name in ("labels", "previous") if name in call.sources), None):
-            earlier = _as_labels(call.sources[argument], scope, reading)
+        if argument:
+            earlier = call.sources[argument]
+            if layout.is_model(earlier.schema):  # it stands for the labels that it gives to the rows at hand
+                earlier = layout.predictions(earlier, method, scope, reading)
             past = Past.of_labels(call.pipeline, argument, earlier, scope.per, reading.key)
         other = (past.rows, past.per, past.item) if past else (model.relation, model.per, None) if model else None
         encoding = Encoding.of(scope, reading, other)
@@ -45,6 +53,12 @@ class Job:
         return python_step(self.scope.pipeline, step, self.options | options, self.inputs, outputs, self.checks)
 
 
-def _as_labels(earlier: Source, scope: Scope, reading: Reading) -> Source:
-    """A model stands for the labels that it gives to the rows at hand."""
-    return layout.predictions(earlier, scope, reading) if layout.is_model(earlier.schema) else earlier
+def _inherit(call: Call, argument: str, schema: Schema) -> None:
+    """Take the key that a history says it has, and to describe it, its groups too."""
+    earlier = call.sources[argument]
+    if earlier.schema.find(HIGHEST_ID):
+        stored = History.of(argument, earlier.relation, earlier.schema, None, None)
+        if "key" in call.arguments and not call["key"]:
+            call.arguments["key"] = names(schema.find_all(names(stored.item))) or None
+        if argument == "labels" and not call["per"]:
+            call.arguments["per"] = names(stored.per) or None

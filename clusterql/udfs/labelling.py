@@ -23,7 +23,7 @@ def plan(job: Job, method: Method, step: Step) -> str:
     if scope.period:
         outputs |= {PERIOD_TOKEN: "INTEGER", history.FEATURES: "VARCHAR", history.HIGHEST_ID: "INTEGER"}
     answers = job.run(step, outputs, name=name)
-    scope.call.origin = Origin(names(scope.per), names(reading.key), reading.features)
+    scope.call.origin = Origin(names(scope.per), names(reading.key), reading.features, bool(scope.call["previous"]))
     rows, kept, order = _rows(job, answers, method)
     columns = {column.name: column.sql for column in kept} | {name: identifier(name) for name in method.columns}
     if scope.period:

@@ -91,3 +91,19 @@ FROM choose_k('customers', band := 3);
 -- ! kmeans has no argument band
 FROM choose_k('customers', 'gmm', covariance := 'round');
 -- ! covariance must be
+
+-- case: a model of stored labels heeds how they were made
+CREATE TABLE regional AS FROM first_version($$FROM kmeans('customers', 3, per := 'region')$$);
+SELECT region, count(*) FROM kmeans_model('customers', labels := 'regional') GROUP BY 1 ORDER BY 1;
+-- > north | 3
+-- > south | 3
+FROM kmeans('customers', 3, previous := 'regional');
+-- ! previous was clustered per region
+CREATE TABLE keyed AS SELECT id // 2 AS id, id % 2 AS half, age, spend FROM customers;
+CREATE TABLE logs AS FROM first_version($$FROM kmeans('keyed', 3, key := ['id', 'half'], columns := 'spend', transform := 'log')$$);
+FROM kmeans_model('keyed', labels := 'logs');
+-- ! the labels were made with columns := ['spend'], transform := 'log'
+SELECT sum(size) FROM kmeans_model('keyed', labels := 'logs', columns := ['spend'], transform := 'log');
+-- > 120
+SELECT cluster FROM cluster_predict('m', 'SELECT NULL AS age, 3 AS spend');
+-- > NULL

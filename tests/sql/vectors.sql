@@ -122,3 +122,18 @@ FROM kmeans('customers', 2, columns := ['age', 'height']);
 -- ! id, age, spend
 FROM kmeans('customers', 2, transform := 'sqrt');
 -- ! transform must be 'log', not 'sqrt'
+
+-- case: the keys of previous are never altered to fit
+FROM kmeans('customers', 3, previous := $$SELECT 'c' || id AS id, cluster FROM plain$$);
+-- ! "id" is BIGINT elsewhere but VARCHAR here
+FROM kmeans('customers', 3, previous := $$SELECT id + 0.6 AS id, cluster FROM plain$$);
+-- ! would not stay as it is
+SELECT min(cluster) FROM kmeans('customers', 3, previous := $$SELECT id::VARCHAR AS id, cluster + 7 AS cluster FROM plain$$);
+-- > 7
+SELECT node, cluster FROM leiden($$SELECT 'a'::ENUM('a', 'b'), 'b'::ENUM('a', 'b')$$, previous := $$FROM (VALUES ('a', 4), ('b', 4), ('x', 5), ('y', 5)) t(node, cluster)$$);
+-- > a | 4
+-- > b | 4
+
+-- case: a warm xmeans leaves a start that is far off
+SELECT count(DISTINCT cluster) FROM xmeans('customers', previous := $$FROM kmeans('customers', 20)$$);
+-- > 3

@@ -313,3 +313,60 @@ FROM leiden($$SELECT *, nullif(source, 3) AS month FROM edges$$, period := 'mont
 -- ! month = NULL
 FROM leiden('edges', smooth := 0.5);
 -- ! needs period
+
+-- case: memberships and levels follow the stable ids
+CREATE TABLE soft AS FROM first_version($$FROM gmm('customers', 3)$$);
+INSERT INTO soft FROM next_version('soft', $$FROM gmm('FROM customers WHERE id % 3 = 1 OR id < 60', 3)$$);
+SELECT bool_and(cluster_memberships[cluster + 1] = cluster_probability), count(*) FROM soft;
+-- > True | 200
+CREATE TABLE nested AS FROM first_version($$FROM leiden('edges', levels := true)$$);
+SELECT bool_and(cluster_levels[-1] = cluster), min(cluster) FROM next_version('nested', $$FROM leiden('FROM edges WHERE source > 7', levels := true)$$);
+-- > True | 1
+
+-- case: a feature that only tells the version shifts nothing
+CREATE TABLE yearly AS SELECT id, age, spend, 2020 + range AS year FROM customers, range(4);
+CREATE TABLE p AS FROM kmeans('FROM yearly WHERE year < 2022', 3, period := 'year');
+FROM next_version('p', $$FROM kmeans('FROM yearly WHERE year = 2022', 3)$$);
+-- ! give as_of
+INSERT INTO p FROM next_version('p', $$FROM kmeans('FROM yearly WHERE year = 2022', 3, previous := 'p')$$, as_of := 2022);
+INSERT INTO p FROM next_version('p', $$FROM kmeans('FROM yearly WHERE year = 2023', 3)$$, as_of := 2023);
+SELECT DISTINCT change, centre_change, centre_shift FROM cluster_lineage('p');
+-- > survived | steady | 0.0
+FROM cluster_drift('p');
+-- >
+FROM first_version('p');
+-- ! a history already
+
+-- case: periods may be text
+CREATE TABLE p AS FROM leiden($$SELECT *, '2026-0' || (range + 1) AS month FROM edges, range(2)$$, period := 'month');
+INSERT INTO p FROM next_version('p', $$SELECT *, '2026-03' AS month FROM leiden('edges')$$, as_of := '2026-03');
+SELECT DISTINCT version, version_as_of FROM cluster_labels('p', as_of := '2026-03');
+-- > 3 | 2026-03
+
+-- case: a repeated key is an error even where its rows agree
+CREATE TABLE theirs AS FROM (VALUES (1, 1, 0), (1, 2, 0), (1, 2, 1), (2, 1, 0), (2, 2, 0)) t(id, version, cluster);
+FROM cluster_diff('theirs');
+-- ! version 2 has more than one row for a key
+FROM cluster_moves('theirs');
+-- ! version 2 has more than one row for a key
+
+-- case: a key may not take the name of a reader's column
+CREATE TABLE named AS FROM first_version($$SELECT 'a' AS change, 1 AS id, 0 AS cluster$$, per := 'change');
+FROM cluster_diff('named');
+-- ! a column "change" of its own
+FROM cluster_changes('named');
+-- ! a column "change" of its own
+
+-- case: wholly new series keep their clusters' ids
+CREATE TABLE later AS SELECT * REPLACE (series_id + 100 AS series_id) FROM heartbeats WHERE series_id NOT IN (0, 2);
+SELECT count(DISTINCT (series_id % 2, cluster)) FROM dtw_cluster('SELECT *, 1 AS week FROM heartbeats UNION ALL SELECT *, 2 FROM later', 2, period := 'week');
+-- > 2
+CREATE TABLE beats AS FROM first_version($$FROM dtw_cluster('heartbeats', 2)$$);
+CREATE TABLE m AS FROM dtw_model('heartbeats', labels := 'beats');
+INSERT INTO beats FROM next_version('beats', $$FROM dtw_cluster('later', 2, previous := 'm')$$);
+SELECT count(DISTINCT (series_id % 2, cluster)) FROM beats;
+-- > 2
+SELECT DISTINCT change FROM cluster_changes('beats');
+-- > survived
+FROM leiden('edges', previous := 'm');
+-- ! leiden: previous is a model of dtw_cluster

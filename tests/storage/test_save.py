@@ -19,7 +19,7 @@ def labelled(modulus, size=60):
 
 @pytest.fixture(params=["table", "folder"])
 def history(request, tmp_path):
-    return '"my ""history"' if request.param == "table" else str(tmp_path / "it's [a] history")
+    return '"my ""history"' if request.param == "table" else str(tmp_path / "cluster=7" / "it's [a] history")
 
 
 def test_versions_are_numbered_and_every_reader_takes_them(con, history):

@@ -46,9 +46,15 @@ class Tracker:
         if version != self._version:
             self.remember(version, Snapshot.empty())
 
-    def carry(self, new: Snapshot) -> Snapshot:
-        """`new` with the ids that its clusters inherit, and ids never given before for the rest."""
-        ids = self._inherited(self._by_rules(new))
+    def carry(self, new: Snapshot, *, trusted: bool = False) -> Snapshot:
+        """`new` with the ids that its clusters inherit, and ids never given before for the rest.
+
+        `trusted` says that its own ids were carried over already. They stand where there is nothing else to go by.
+        """
+        found = self._by_rules(new)
+        ids = self._inherited(found)
+        if trusted and not found.places and not found.table.old_common.any():
+            ids = np.where((ids < 0) & np.isin(new.ids, self.latest.ids) & ~np.isin(new.ids, ids), new.ids, ids)
         fresh = np.flatnonzero(ids < 0)
         if self.highest_id + len(fresh) >= 2**31:
             raise InputError("the cluster ids have reached the largest INTEGER. Rebuild the history with smaller ones")

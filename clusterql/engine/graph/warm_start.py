@@ -45,6 +45,11 @@ def settle(network: Network, labels: Labels) -> Labels:
         labels, examined = bisect(network, labels, _changed(labels, examined)), labels
         if labels.max() == examined.max():
             return labels
+        # A community that has swallowed many gives them up one by one, and the rest need not be looked at between.
+        while labels.max() > examined.max():
+            labels = components(network, labels)
+            renumber(labels)
+            labels, examined = bisect(network, labels, _changed(labels, examined)), labels
 
 
 def _cut_up(network: Network, labels: Labels, arrived: Bools, share: float, random: np.random.Generator) -> Labels:

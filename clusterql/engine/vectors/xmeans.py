@@ -27,6 +27,7 @@ from clusterql.errors import InputError
 __all__ = ["bic", "from_labels", "predict", "xmeans"]
 
 MAX_CLUSTERS = 2000
+_CALM = 0.005  # the BIC for each row that is not worth moving rows for
 _SAMPLE_ROWS = 8192
 _ROWS_PER_CLUSTER = 3  # with fewer, a chance pair of near points would pass for a cluster
 _PRIOR_POINTS = 4
@@ -54,10 +55,12 @@ def xmeans(
         fit = kmeans(varying, k, start=labels, max_iterations=max_iterations, tolerance=tolerance)
         return bic(np.bincount(fit.labels) * 1.0, np.bincount(fit.labels, fit.distance**2) * 1.0, varying.shape[1]), fit
 
-    if start is None:
-        rows = sample(varying, max(_SAMPLE_ROWS, 64 * k_max), np.random.default_rng(seed % 2**64))
-        start = nearest(varying, _sweep(rows, k_max))[0]
-    score, fit = finish(checked_labels(start, len(points)))
+    rows = sample(varying, max(_SAMPLE_ROWS, 64 * k_max), np.random.default_rng(seed % 2**64))
+    score, fit = finish(nearest(varying, _sweep(rows, k_max))[0])
+    if start is not None:
+        # Single splits and merges cannot leave a start that is far off, so it must hold its own against the search.
+        warm = finish(checked_labels(start, len(points)))
+        score, fit = warm if warm[0] <= score + _CALM * len(points) else (score, fit)
     while True:
         trial = min(_neighbours(Lloyd(varying, fit.centroids), k_max), key=_score, default=None)
         if trial is None or not _score(trial) < score or not (rival := finish(trial.labels))[0] < score:

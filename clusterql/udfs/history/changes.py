@@ -13,6 +13,7 @@ from clusterql.engine.change.tracker import Comparison, Tracker
 from clusterql.engine.labels import relabel
 from clusterql.sql import diff
 from clusterql.sql.history import History
+from clusterql.sql.schema import Schema
 from clusterql.sql.text import PREFIX, identifier, listed
 from clusterql.udfs import frames
 from clusterql.udfs.binding import Call
@@ -62,6 +63,7 @@ def cluster_lineage(call: Call) -> str:
 
 
 def _links(call: Call, history: History, rows: str, pairs: str) -> tuple[str, str]:
+    Schema(tuple(history.per)).refuse_clash([*COLUMNS, "as_of"])
     versions = Versions.of(call, history, rows)
     inputs = versions.inputs | {"pairs": (pairs, {"before": "before", "version": "version"})}
     outputs = {_OLD: "BIGINT", _NEW: "BIGINT", GROUP: "BIGINT", _ORDER: "BIGINT", "version": "BIGINT"}

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from clusterql.engine import runtime
 from clusterql.engine.change.snapshot import Snapshot
@@ -74,13 +75,15 @@ def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, 
         texts = [stored["record"].words[code] for code in stored["record"].codes]
         records = dict(zip(zip(stored["group"].tolist(), stored["version"].tolist(), strict=True), texts, strict=True))
 
+    @cache
+    def varies(name: str) -> bool:
+        return recall.varies(name, given["rows"])
+
     def versions(group: int, rows: Frame) -> Iterator[tuple[int, Snapshot]]:
         for version, frame in frames.split(rows, "version"):
             runtime.checkpoint(f"version {version}")
-            yield (
-                version,
-                recall.snapshot(frame, options["features"] or json.loads(records.get((group, version), "[]"))),
-            )
+            recorded = options["features"] or json.loads(records.get((group, version), "[]"))
+            yield version, recall.snapshot(frame, [f for f in recorded if varies(f["name"])] or recorded)
 
     for group, rows in frames.split(given["rows"], "group"):
         yield group, versions(group, rows)

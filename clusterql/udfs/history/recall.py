@@ -85,6 +85,8 @@ class Past:
         if schema.find("version"):
             named = [column.name for column in item] if len(item) == len(key) else None
             history = History.of(argument, relation, schema, named, [column.name for column in groups])
+            if own := [c.name for c in History.of(argument, relation, schema, named, None).per if c not in groups]:
+                raise InputError(f"{argument} was clustered per {', '.join(own)}, so give the same per := [...]")
             past = cls.of_history(pipeline, history, Rules.memory if argument == "previous" else 0)
             renamed = history.item
         else:
@@ -114,6 +116,18 @@ class Past:
 def refuse_odd_labels(cluster: Column) -> None:
     if not cluster.is_integer:
         raise InputError(f'the column "cluster" must hold whole numbers, not {cluster.type}. Try dense_rank() - 1')
+
+
+def varies(feature: str, frame: Frame) -> bool:
+    """Whether it does within any version. One that does not, such as a year, would shift every cluster."""
+    values = frame.get(features.slot(feature), np.empty(0))
+    if not isinstance(values, np.ndarray):
+        return True
+    versions = frame.get("version", np.zeros(len(values), np.int8))[: len(values)]
+    if ((np.abs(np.diff(values[:100])) > 0) & (np.diff(versions[:100]) == 0)).any():
+        return True
+    parts = frames.split({"version": versions, "values": values}, "version")
+    return any(np.fmin.reduce(part["values"]) < np.fmax.reduce(part["values"]) for _, part in parts)
 
 
 def snapshot(frame: Frame, described: Sequence[Options]) -> Snapshot:

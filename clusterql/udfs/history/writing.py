@@ -1,10 +1,8 @@
 """`first_version` and `next_version`: the rows to store for a query's result."""
 
-from datetime import UTC, datetime
-from typing import Any
-
 import numpy as np
 
+from clusterql.engine.arrays import Ints
 from clusterql.engine.labels import positions, relabel
 from clusterql.errors import InputError
 from clusterql.sql import history as layout
@@ -16,35 +14,20 @@ from clusterql.sql.tokens import Tokens
 from clusterql.udfs import frames
 from clusterql.udfs.arguments import Argument, Domain
 from clusterql.udfs.binding import Call, Source
-from clusterql.udfs.frames import Frame
+from clusterql.udfs.frames import Frame, Lists
 from clusterql.udfs.history import recall
 from clusterql.udfs.history.recall import GROUP, KEY, Past
 from clusterql.udfs.inputs import features
 from clusterql.udfs.models.layout import is_model
 from clusterql.udfs.steps import Options, python_step, step
 
-_ID, _RECORD, _FIRST, _HIGHEST = (PREFIX + name for name in ("id", "record", "first", "highest"))
+_ID, _RECORD, _FIRST, _HIGHEST, _SHARES = (PREFIX + name for name in ("id", "record", "first", "highest", "shares"))
 _UNPLACED = -(2**62)
-
-
-def _is_time(value: Any) -> bool:
-    try:
-        return type(value) is int or bool(datetime.fromisoformat(value))
-    except (TypeError, ValueError):
-        return False
-
-
-def _time(value: int | str) -> str:
-    """As a SQL constant. A time with a zone becomes UTC."""
-    if isinstance(value, int):
-        return f"CAST({value} AS BIGINT)"
-    time = datetime.fromisoformat(value)
-    return f"TIMESTAMP '{time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time}'"
 
 
 AS_OF = Argument(
     "as_of",
-    Domain("a date, a timestamp or a whole number, such as '2026-03-01'", _is_time, _time),
+    Domain("a date, a timestamp or a whole number", lambda value: type(value) in (int, str) and "\0" not in str(value)),
     "The time that the data stands for: a date, a timestamp, or a whole number such as a year.",
 )
 
@@ -59,7 +42,7 @@ def first_version(call: Call) -> str:
     if key == per or result.schema.find("cluster") in key:
         raise InputError(f"the result needs a key beside cluster and per, but has: {result.schema}")
     rows = _matched(call, call.pipeline.numbered(result.relation), result.schema, key, per, None)
-    own = _bookkeeping(call, "1", per)
+    own = _bookkeeping(call, "1", per, layout.as_of_value(call["as_of"]))
     columns = _values(result.schema)
     layout_ = {column.name: columns[column.name] for column in key} | {"version": own.pop("version")} | columns | own
     return f"SELECT {listed(f'{value} AS {identifier(name)}' for name, value in layout_.items())} FROM {rows}"
@@ -80,13 +63,16 @@ def next_version(call: Call) -> str:
     rows = pipeline.numbered(_conformed(pipeline, result, schema))
     past = Past.of_history(pipeline, history, call["memory"])
     rows = _matched(call, rows, schema, history.key, history.per, past)
-    values = _values(schema) | _bookkeeping(call, f"{past.marks['latest']} + 1", history.per)
+    as_of = layout.as_of_value(call["as_of"], table.schema.find(layout.AS_OF))
+    if call["as_of"] is None and not history.has(layout.CREATED_AT):
+        raise InputError("each version of a history by period has its period as as_of, so give as_of := ...")
+    values = _values(schema) | _bookkeeping(call, f"{past.marks['latest']} + 1", history.per, as_of)
     values = {name.lower(): value for name, value in values.items()}
     columns = listed(f"CAST({values[c.name.lower()]} AS {c.type}) AS {c.sql}" for c in table.schema)
     if call["as_of"] is None:
         return f"SELECT {columns} FROM {rows}"
     fresh = pipeline.step("fresh", f"SELECT {columns} FROM {rows}", materialized=True)
-    return f"FROM {fresh} WHERE {_is_new(call, history, schema, fresh, past.marks['latest'])}"
+    return f"FROM {fresh} WHERE {_is_new(call, history, schema, fresh, past.marks['latest'], as_of)}"
 
 
 def _result(call: Call) -> Source:
@@ -114,11 +100,8 @@ def _conformed(pipeline: Pipeline, result: Source, schema: Schema) -> str:
     values = []
     for column in schema:
         given = result.schema.require(column.name, "the table")
-        value = f"TRY_CAST({given.sql} AS {column.type})"
-        if given.type != column.type and given.type != '"NULL"':
-            message = f"the column {column.sql} is {column.type} in the table but {given.type} in the result, and \0 "
-            error = pipeline.error(f"{message}would not stay as it is. Cast it, or change the table", given.sql)
-            value = pipeline.checked(value, (f"TRY_CAST({value} AS {given.type}) IS DISTINCT FROM {given.sql}", error))
+        why = f"{column.sql} is {column.type} in the table"
+        value = pipeline.exactly(given.sql, given, column.type, why, "Cast it, or change the table")
         values.append(f"{value} AS {column.sql}")
     return pipeline.step("conformed", f"SELECT {listed(values)} FROM {result.relation}")
 
@@ -137,6 +120,9 @@ def _matched(call: Call, rows: str, schema: Schema, key: list[Column], per: list
     keys = Tokens(pipeline, (rows, item), *([(past.rows, item)] if past else []))
     columns = {"row": ROW, "group": GROUP, "cluster": f"coalesce(CAST(cluster AS BIGINT), {_UNPLACED})"}
     columns |= ({"key": KEY} if item else {}) | features.stored(described, schema)
+    outputs = {ROW: "BIGINT", _ID: "INTEGER", _RECORD: "VARCHAR", _FIRST: "BOOLEAN", _HIGHEST: "INTEGER"}
+    if shares := _memberships(schema):
+        columns["shares"], outputs[_SHARES] = shares.sql, "DOUBLE[]"
     inputs = {"rows": (keys.encode(groups.encode(rows, per, GROUP), item, KEY), columns)}
     checks = []
     if item:
@@ -145,20 +131,31 @@ def _matched(call: Call, rows: str, schema: Schema, key: list[Column], per: list
     if past:
         inputs |= past.inputs(groups, keys, described)
         checks += past.checks
-    outputs = {ROW: "BIGINT", _ID: "INTEGER", _RECORD: "VARCHAR", _FIRST: "BOOLEAN", _HIGHEST: "INTEGER"}
     options = {rule.name: call[rule.name] for rule in recall.RULES} | {"features": described}
+    options["carried"] = call.sources["query"].origin.carried
     return pipeline.beside(rows, python_step(pipeline, identify, options, inputs, outputs, checks))
 
 
 def _values(schema: Schema) -> dict[str, str]:
-    return {column.name: _ID if column.name.lower() == "cluster" else column.sql for column in schema}
+    """The result's columns, with the stable id wherever they name a cluster."""
+    values = {column.name: column.sql for column in schema} | {schema.require("cluster", "").name: _ID}
+    if (levels := schema.find("cluster_levels")) and levels.is_vector:
+        values[levels.name] = f"list_append({levels.sql}[:-2], {_ID})"
+    if shares := _memberships(schema):
+        values[shares.name] = _SHARES
+    return values
 
 
-def _bookkeeping(call: Call, version: str, per: list[Column]) -> dict[str, str]:
+def _memberships(schema: Schema) -> Column | None:
+    shares = schema.find("cluster_memberships")
+    return shares if shares and shares.type == "DOUBLE[]" else None
+
+
+def _bookkeeping(call: Call, version: str, per: list[Column], as_of: str) -> dict[str, str]:
     return {
         "version": version,
         layout.CREATED_AT: "now()",
-        layout.AS_OF: call["as_of"] or "CAST(NULL AS TIMESTAMP)",
+        layout.AS_OF: as_of,
         layout.QUERY: f"if({_RECORD} IS NULL, NULL, {literal(call['query'])})",
         **({layout.PER: name_list(per)} if per else {}),
         layout.FEATURES: layout.features_value(_RECORD),
@@ -167,11 +164,8 @@ def _bookkeeping(call: Call, version: str, per: list[Column]) -> dict[str, str]:
     }
 
 
-def _is_new(call: Call, history: History, schema: Schema, fresh: str, latest: str) -> str:
+def _is_new(call: Call, history: History, schema: Schema, fresh: str, latest: str, as_of: str) -> str:
     """A condition that is false for a retry of the latest version, and fails if `as_of` would rewrite the past."""
-    stamp = history.schema.require(layout.AS_OF, "as_of")
-    if stamp.is_number != call["as_of"].endswith("BIGINT)"):
-        raise InputError(f"as_of must be of the same kind as the table's, which is {stamp.type}")
     # Sums of doubles differ in their last digits from run to run, and so does a warm start's cluster_distance.
     compared = [column for column in schema if not column.name.lower().startswith("cluster_")]
     values = listed(
@@ -179,7 +173,6 @@ def _is_new(call: Call, history: History, schema: Schema, fresh: str, latest: st
         for c in compared
     )
     fingerprint = f"SELECT sum(hash(hash({values})))"
-    as_of = f"CAST({call['as_of']} AS {stamp.type})"
     last = f"(SELECT max({layout.AS_OF}) FROM {history.relation} WHERE version >= {latest} - {call['memory']})"
     stored = f"({fingerprint} FROM {history.relation} WHERE version = {latest} AND {layout.AS_OF} = {as_of})"
     other = call.pipeline.error(
@@ -205,6 +198,9 @@ def _is_new(call: Call, history: History, schema: Schema, fresh: str, latest: st
 @step
 def identify(options: Options, given: dict[str, Frame]) -> Frame:
     """Each row's stable id. The first version of a history keeps the ids that it has."""
+    recorded = options["features"]
+    telling = [f for f in recorded if any(recall.varies(f["name"], given.get(name, {})) for name in ("rows", "past"))]
+    options = options | {"features": telling or recorded}
     trackers = recall.trackers(given, options)
     first = "marks" not in given or given["marks"]["latest"][0] == 0
     parts: list[Frame] = []
@@ -212,16 +208,30 @@ def identify(options: Options, given: dict[str, Frame]) -> Frame:
         labels = rows["cluster"]
         placed = labels != _UNPLACED
         snapshot = recall.snapshot(rows if placed.all() else frames.take(rows, placed), options["features"])
-        carried = snapshot if first else trackers[group].carry(snapshot)
+        carried = snapshot if first else trackers[group].carry(snapshot, trusted=options["carried"])
         order = np.argsort(snapshot.ids)
         ids = np.where(labels < 0, -1, relabel(positions(snapshot.ids[order], labels), carried.ids[order]))
         rank = rows["key" if "key" in rows else "row"]
-        record = features.record(options["features"], snapshot.places.coding if snapshot.places else None)
+        record = features.record(recorded, snapshot.places.coding if snapshot.places else None)
         headers = recall.headers(np.maximum(labels, -2), rank, record)
         locks = (rank == rank.min()) & (not parts)
         parts.append({ROW: rows["row"], _ID: np.ma.array(ids, mask=~placed), _RECORD: headers, _FIRST: locks})
+        if "shares" in rows:
+            parts[-1][_SHARES] = _reordered(rows["shares"], carried.ids[order])
     if not parts:
         return {}
     result = frames.by_row(frames.concatenate(parts), ROW)
     highest = max(np.ma.getdata(result[_ID]).max(), trackers[-1].highest_id, *(t.highest_id for t in trackers.values()))
     return result | {_HIGHEST: np.full(frames.length(result), highest)}
+
+
+def _reordered(shares: Lists, ids: Ints) -> Lists:
+    """Memberships are in the order of the clusters' ids, which have become `ids`."""
+    if (np.diff(ids) > 0).all():
+        return shares
+    if not np.isin(shares.lengths, (0, len(ids))).all():
+        raise InputError(
+            "cluster_memberships lists clusters that the result has no row of, so it cannot follow their new ids. "
+            "Leave that column out, or filter the rows after storing them"
+        )
+    return Lists(shares.values.reshape(-1, len(ids))[:, np.argsort(ids)].ravel(), shares.offsets)

@@ -41,7 +41,7 @@ def is_reserved(column: Column) -> bool:
 def choose(schema: Schema, whole: Schema, named: list[str] | None) -> list[Column]:
     """The columns `named`, of the `whole` source; or else of `schema` its one vector column, or its numeric ones."""
     if named:
-        chosen = whole.require_all(named, "columns")
+        chosen = [Column(c.name, "DOUBLE") if c.type == '"NULL"' else c for c in whole.require_all(named, "columns")]
         if odd := [c for c in chosen if not (c.is_number or c.is_vector or c.is_text)]:
             raise InputError(
                 f'the column "{odd[0].name}" is {odd[0].type}. Features are numbers, lists of them or text'

@@ -52,8 +52,7 @@ class Scope:
 
     def refuse_clash(self, own: Sequence[str]) -> None:
         """`own` are columns that the result makes."""
-        if clash := [column for name in own if (column := Schema(tuple(self.cuts)).find(name))]:
-            raise InputError(f"the result has a column {clash[0].sql} of its own, so rename that column to cut by it")
+        Schema(tuple(self.cuts)).refuse_clash(own)
 
     @property
     def tracked(self) -> bool:

@@ -86,9 +86,11 @@ class Stored:
         call.arguments |= {"columns": self.columns, "per": [column.name for column in self.per]}
 
 
-def predictions(model: Source, scope: Scope, reading: Reading) -> Source:
+def predictions(model: Source, method: Method, scope: Scope, reading: Reading) -> Source:
     """The labels that a model gives to the rows of the scope's source."""
     call = scope.call
+    if type((other := Stored.of(call.pipeline, model).method).kind) is not type(method.kind):
+        raise InputError(f"previous is a model of {other.name}, which takes another kind of input")
     if scope.period:
         raise InputError("with period, previous must hold labels and not a model. Make them with cluster_predict")
     named = "".join(f", {identifier(name)} := {literal(call[name])}" for name in ("id", "time") if call[name])

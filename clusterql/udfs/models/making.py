@@ -9,8 +9,9 @@ import numpy as np
 from clusterql.engine.change.start import start_from
 from clusterql.engine.labels import positions, relabel
 from clusterql.errors import InputError
+from clusterql.sql.history import FEATURES
 from clusterql.sql.schema import Column, name_list
-from clusterql.sql.text import PREFIX, identifier, listed
+from clusterql.sql.text import PREFIX, identifier, listed, literal
 from clusterql.udfs import fitting, frames
 from clusterql.udfs.arguments import SOURCE, Argument
 from clusterql.udfs.binding import Call
@@ -52,6 +53,9 @@ def _plan(call: Call, method: Method, model: Modelled) -> str:
     scope, inputs = job.scope, job.options["inputs"]
     if call["labels"] and not job.reading.key:
         raise InputError("labels are found by key, and the rows have none. Name it with key := [...]")
+    by_default = call["metric"] != "cosine" and all(call[name] is None for name in ("columns", "transform", "scale"))
+    if call["labels"] and by_default:
+        job.checks.extend(_refuse_other_features(call, job.reading.features))
     structure = {"centroid": layout.centroid_structure(inputs, series=not job.reading.rows)}
     structure |= {column: type for name in model.shows for column, type in layout.SHOWN[name].items()}
     columns = {"cluster": "cluster", "size": "size"} | {name: f"{_ROW}.{identifier(name)}" for name in structure}
@@ -64,6 +68,25 @@ def _plan(call: Call, method: Method, model: Modelled) -> str:
     rows = call.pipeline.step("parsed", f"SELECT * REPLACE ({parsed} AS {_ROW}) FROM {job.run(describe, outputs)}")
     values = [*(column.sql for column in scope.cuts), *(f"{value} AS {name}" for name, value in columns.items())]
     return f"SELECT {listed(values)} FROM {job.encoding.decode(rows, {})} ORDER BY {GROUP}, {PERIOD_TOKEN}, cluster"
+
+
+def _refuse_other_features(call: Call, described: list[Options]) -> list[str]:
+    """A check that stored labels were not made from other features than the defaults, which their model would miss."""
+    labels = call.sources["labels"]
+    if not (described and labels.schema.find(FEATURES) and labels.schema.find("version")):
+        return []
+    used = f"(SELECT arg_max({FEATURES}, version) AS used FROM {labels.held(call.pipeline)})"
+    each = "list_transform(used, lambda f: lower(f.name) || f.scaled || (f.transform IS NULL))"
+    ours = listed(f"lower({literal(f['name'])}) || {f['scaled']} || true" for f in described)
+    rows = f"FROM {used} WHERE len(used) > 0 AND list_sort({each}) <> list_sort([{ours}])"
+    cosine, log = literal(", metric := 'cosine'"), literal(", transform := 'log'")
+    settings = (
+        "list_transform(used, lambda f: chr(39) || f.name || chr(39))",
+        f"CASE WHEN used[1].transform = 'unit' THEN {cosine} WHEN used[1].transform IS NOT NULL THEN {log} END",
+        "if(used[1].scaled, '', ', scale := false')",
+    )
+    message = "the labels were made with columns := [\0]\0\0. Give the same here"
+    return [call.pipeline.refuse(rows, message, f"array_to_string({settings[0]}, ', ')", *settings[1:])]
 
 
 @step

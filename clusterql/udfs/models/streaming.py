@@ -7,6 +7,7 @@ import hashlib
 import json
 import threading
 from collections import OrderedDict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -86,18 +87,25 @@ def load(options: Options, given: dict[str, Frame]) -> Frame:
     return {_HANDLE: np.array([handle])}
 
 
+@lru_cache(16)
+def _no_answer(count: int) -> dict[str, Any]:
+    import pyarrow as pa
+
+    types = {"error": pa.string(), "cluster": pa.int32(), "value": pa.float64()}
+    types |= {"clusters": pa.list_(pa.int32()), "shares": pa.list_(pa.float64())}
+    return {name: pa.nulls(count, type) for name, type in types.items()}
+
+
 def predict_batch(handles: Any, groups: Any, tops: Any, *columns: Any) -> Any:
     """The UDF. Its arguments are Arrow arrays."""
     import pyarrow as pa
 
     count, top = len(handles), tops[0].as_py()
-    answer = {"error": pa.nulls(count, pa.string()), "cluster": pa.nulls(count, pa.int32())}
-    answer |= {"value": pa.nulls(count, pa.float64()), "clusters": pa.nulls(count, pa.list_(pa.int32()))}
-    answer["shares"] = pa.nulls(count, pa.list_(pa.float64()))
+    answer = dict(_no_answer(count))
     try:
         with runtime.using(runtime.Runtime(threads=1)):  # DuckDB's own threads share the batches out
             found = _predict(
-                handles[0].as_py(), groups.to_numpy(), top, [frames.from_arrow(c.chunk(0)) for c in columns]
+                handles[0].as_py(), groups.chunk(0).to_numpy(), top, [frames.from_arrow(c.chunk(0)) for c in columns]
             )
         answer |= {name: frames.to_arrow(values, answer[name].type) for name, values in found.items()}
     except InputError as error:
@@ -114,10 +122,13 @@ def _predict(handle: int, groups: Any, top: int, columns: list[Any]) -> Frame:
     parts = []
     for group, rows in frames.split({"group": groups, "row": np.arange(len(groups))}, "group"):
         if known := states.get(group):
-            whole = len(rows["row"]) == len(groups)
-            points = _points(known, columns if whole else [column[rows["row"]] for column in columns])
             placed = rows["row"]
+            raw = _values(known, columns if len(placed) == len(groups) else [column[placed] for column in columns])
+            points = known.coding.encode(raw)
             if not np.isfinite(points).all():
+                if (infinite := np.isinf(raw).any(axis=0)).any():
+                    name = known.coding.names[infinite.argmax()]
+                    raise InputError(f'the column "{name}" holds an infinite value. Filter or cap it')
                 complete = np.isfinite(points).all(axis=1)
                 points, placed = points[complete], placed[complete]
             if len(placed):
@@ -130,7 +141,7 @@ def _predict(handle: int, groups: Any, top: int, columns: list[Any]) -> Frame:
     return {name: values for name, values in found.items() if name != "row"}
 
 
-def _points(known: State, columns: list[Any]) -> Floats:
+def _values(known: State, columns: list[Any]) -> Floats:
     inputs, others = known.settings["inputs"], iter(columns[1:])
     numbers = columns[0].values.reshape(len(columns[0]), -1) if isinstance(columns[0], Lists) else np.empty((0, 0))
     parts = [numbers]
@@ -141,13 +152,10 @@ def _points(known: State, columns: list[Any]) -> Floats:
     raw = np.hstack(parts) if len(parts) > 1 else parts[0]
     if raw.shape[1] != len(known.coding.names):
         if np.isnan(raw).any(axis=1).all():  # vectors that are all NULL have no length to go by
-            return np.full((len(raw), 1), np.nan)
+            return np.full((len(raw), len(known.coding.names)), np.nan)
         vectors = listed(identifier(feature["name"]) for feature in inputs if feature["form"] == "vector")
         raise InputError(f"{vectors} gives {raw.shape[1]} values a row, and the model needs {len(known.coding.names)}")
-    if (infinite := np.isinf(raw)).any():
-        name = known.coding.names[infinite.any(axis=0).argmax()]
-        raise InputError(f'the column "{name}" holds an infinite value. Filter or cap it')
-    return known.coding.encode(raw)
+    return raw
 
 
 def _columns(method: Method, known: State, points: Floats, top: int) -> Frame:
