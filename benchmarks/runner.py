@@ -46,6 +46,8 @@ def measure(name: str, contender: str, file: str) -> tuple[float, float, str]:
         con.execute(f"CREATE TABLE result AS {run}") if isinstance(run, str) else store(con, "result", run(con))
         times.append(time.perf_counter() - started)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    for worker in multiprocessing.active_children():  # a peer's idle pool would keep this process from ending
+        worker.kill()
     return min(times[1:]), peak, case.quality(con)
 
 

@@ -23,8 +23,8 @@ def dense(values: Ints) -> tuple[Ints, Labels]:
     low, high = int(values.min()), int(values.max())
     if high - low > 4 * len(values) + 1024:
         if len(values) < _MANY:
-            distinct, codes = np.unique(values, return_inverse=True)
-            return distinct, codes.astype(np.int32)
+            distinct, inverse = np.unique(values, return_inverse=True)
+            return distinct, inverse.astype(np.int32)
         from clusterql.engine.sorting import first_seen
 
         seen, codes = first_seen(values)
@@ -77,6 +77,7 @@ def positions(sorted_keys: Ints, keys: Ints) -> Ints:
 
 def pair_counts(first: Ints, second: Ints, width: int) -> tuple[Ints, Ints, Ints]:
     """The cells of the contingency table that are not empty, as (row, column, count). `second` is below `width`."""
+    filled: Ints
     cells = first.astype(np.int64) * width + second
     if len(cells) and cells.max() < 4 * len(cells) + 1024:
         counts = np.bincount(cells)

@@ -17,7 +17,7 @@ def radix_order(keys: Ints) -> Ints:
     order = np.arange(len(keys))
     spare, spare_order = np.empty_like(rest), np.empty_like(order)
     for shift in range(0, int(rest.max()).bit_length(), _DIGIT_BITS):
-        _distribute(rest, order, np.uint64(shift), np.zeros(1 << _DIGIT_BITS, np.int64), spare, spare_order)
+        _distribute(rest, order, unsigned(shift), np.zeros(1 << _DIGIT_BITS, np.int64), spare, spare_order)
         rest, order, spare, spare_order = spare, spare_order, rest, order
     return order
 

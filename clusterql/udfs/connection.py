@@ -37,6 +37,7 @@ def connect(*args: Any, **kwargs: Any) -> duckdb.DuckDBPyConnection:
 
 def register(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     """Add clusterql's functions to `con`, and return it. This is safe to repeat, and writes nothing to the database."""
+    watch.hear_ctrl_c()
     with _registering:
         # UDFs belong to the database, and adding one twice would abort the caller's transaction.
         if not con.execute("FROM duckdb_functions() WHERE function_name = '_clusterql_step'").fetchall():

@@ -57,7 +57,7 @@ def test_a_retry_returns_the_same_number(con, history):
     days = [datetime.date(2026, 1, 1), "2026-01-01", datetime.datetime(2026, 1, 2), "2026-01-02"]
     assert [clusterql.save(con, history, labelled(2), as_of=day) for day in days] == [1, 1, 2, 2]
     for query in (labelled(3), labelled(2, 0)):
-        with pytest.raises(duckdb.Error, match="another result|no rows"):
+        with pytest.raises(duckdb.Error, match=r"another result|no rows"):
             clusterql.save(con, history, query, as_of="2026-01-02")
     assert value(con, "SELECT count(*) FROM cluster_versions(?)", history) == 2
 
@@ -72,7 +72,8 @@ def test_bad_input_stores_nothing(con, history, bad):
 
 
 def test_large_ids_and_arrays_stay_exact(con, history):
-    query = "SELECT 2::HUGEINT ** 0 AS x, 18446744073709551617 + range AS id, [0.1]::FLOAT[1] AS e, 'a'::ENUM('a') AS n, 0 AS cluster FROM range(3)"
+    query = """SELECT 0.5 AS x, 18446744073709551617 + range AS id, [0.1]::FLOAT[1] AS e, 'a'::ENUM('a') AS n,
+               0 AS cluster FROM range(3)"""
     for _ in range(2):
         clusterql.save(con, history, query, key="id", memory=3)
     assert column(con, "SELECT id FROM cluster_labels(?) ORDER BY id", history) == [2**64 + n for n in (1, 2, 3)]

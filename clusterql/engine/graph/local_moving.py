@@ -3,6 +3,7 @@
 This is the fast local moving of Traag, Waltman and van Eck (2019): a queue holds the nodes whose neighbours have moved.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +51,11 @@ def shuffled(nodes: int, random: np.random.Generator) -> Ints:
     return order[order < nodes]
 
 
-def move_nodes(network: Network, labels: Labels, order: Ints, inertia: float = TIE) -> int:
+def move_nodes(network: Network, labels: Labels, order: Ints, inertia: float = TIE, sweeps: float = math.inf) -> int:
     """Improve `labels` in place, beginning with the nodes in `order`, and count the moves.
 
-    A node moves only for a gain of more than `inertia` times its strength.
+    A node moves only for a gain of more than `inertia` times its strength. The search ends early once it has done the
+    work of `sweeps` passes over the network.
     """
     nodes = network.nodes
     if not len(order):
@@ -65,10 +67,12 @@ def move_nodes(network: Network, labels: Labels, order: Ints, inertia: float = T
     counters = np.array([0, len(order), len(unused), 0], np.int64)
     search = _Search(labels, community_strengths(network, labels, nodes), sizes, vacant, queue, queued, counters)
     tally = Tally.of(nodes)
-    patience, work = _PATIENCE * (network.entries + _WORK_PER_NODE * nodes), 0
-    while counters[_WAITING]:
+    sweep = network.entries + _WORK_PER_NODE * nodes
+    patience, work, left = _PATIENCE * sweep, 0, sweeps * sweep
+    while counters[_WAITING] and left > 0:
         runtime.checkpoint("moving nodes")
-        work += _work_off_queue(network, search, tally, inertia, min(patience, _WORK_PER_CALL))
+        done = _work_off_queue(network, search, tally, inertia, int(min(patience, _WORK_PER_CALL, left + 1)))
+        work, left = work + done, left - done
         if work >= patience:
             work, inertia = 0, max(inertia, min(10 * inertia, _MOST_INERTIA))
     return int(counters[_MOVES])

@@ -7,6 +7,10 @@ from clusterql.engine.graph.local_moving import TIE, move_nodes, shuffled
 from clusterql.engine.graph.network import Network, aggregate, renumber, singletons
 from clusterql.engine.graph.refinement import refine
 
+# Where communities are faint, single nodes go on moving for many sweeps while a few communities swallow the rest.
+# Climbing a level before that is faster, and gives higher modularity.
+_SWEEPS = 3
+
 
 class _Ladder:
     """The level that the search has reached, and which of its nodes holds each node of the first level."""
@@ -33,7 +37,7 @@ def merge_communities(network: Network, random: np.random.Generator) -> list[Lab
     levels: list[Labels] = []
     while True:
         labels = singletons(ladder.network.nodes)
-        move_nodes(ladder.network, labels, shuffled(len(labels), random))
+        move_nodes(ladder.network, labels, shuffled(len(labels), random), sweeps=_SWEEPS)
         if not ladder.climb(labels):
             return levels or [ladder.places]
         levels.append(ladder.places)

@@ -1,0 +1,37 @@
+"""What a release stored opens in every later one. The files were made from examples/tables.sql."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import clusterql
+from tests.sql_checks import column, rows, value
+
+RELEASES = sorted((Path(__file__).parent / "released").iterdir())
+pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def test_a_history_is_read_and_continued(examples, release, tmp_path):
+    """Two versions of k-means per region, between which customer 0 left."""
+    history = str(shutil.copytree(release / "segments", tmp_path / "segments"))
+    assert rows(examples, "SELECT region, id, change FROM cluster_diff(?)", history) == [("north", 0, "removed")]
+    assert column(examples, "SELECT change || centre_change FROM cluster_changes(?)", history) == ["survivedsteady"] * 6
+    fit = "FROM kmeans('customers', 3, per := 'region', transform := 'log')"
+    assert clusterql.save(examples, history, fit, as_of="2026-03-01") == 3
+    assert rows(examples, "FROM cluster_diff(?, 1, 3)", history) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "truth"),
+    [
+        ("kmeans_model", "customers", "label"),
+        ("gmm_model", "customers", "label"),
+        ("fuzzy_cmeans_model", "customers", "label"),
+        ("hmm_model", "series", "t // 25 % 3"),
+        ("dtw_model", "heartbeats", "series_id % 2"),
+    ],
+)
+def test_a_model_predicts(examples, release, name, table, truth):
+    model = str(release / f"{name}.parquet")
+    assert value(examples, f"SELECT ari({truth}, cluster) FROM cluster_predict(?, ?)", model, table) == 1
