@@ -23,7 +23,7 @@ def blocks(page, languages):
     "page", [p for p in PAGES if p.stem != "functions" and blocks(p, "sql|python")], ids=lambda p: p.name
 )
 def test_every_block_runs(page, tmp_path, monkeypatch):
-    """In order, in one database. A file in data/ is a public data set, and the page is skipped from there without it."""
+    """In order, in one database. A file in data/ is a public data set, without which the rest is skipped."""
     monkeypatch.chdir(tmp_path)
     with clusterql.connect("shop.duckdb") as con:
         con.execute(f"{EXAMPLE_TABLES}; COPY customers TO 'customers.parquet'")

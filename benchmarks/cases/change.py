@@ -42,12 +42,14 @@ def versions(con, count, keys, clusters, text=False):
     id = "md5(range::VARCHAR)" if text else "range"
     con.execute(f"""
         CREATE TABLE earlier AS SELECT {id} AS id, (hash(range) % {clusters})::INTEGER AS cluster FROM range({keys});
-        CREATE TABLE later AS SELECT id, (cluster + 1 + (hash(id, 1) % 100 = 0)::INTEGER) % {clusters} AS cluster FROM earlier;
+        CREATE TABLE later AS SELECT id, (cluster + 1 + (hash(id, 1) % 100 = 0)::INTEGER) % {clusters} AS cluster
+        FROM earlier;
         CREATE TABLE history AS FROM first_version('earlier')""")
     if count > 1:
         con.execute("INSERT INTO history FROM next_version('history', 'later')")
     for version in range(3, count + 1):
-        con.execute(f"""INSERT INTO history SELECT * REPLACE ({version} AS version, version_lock + {version - 2} AS version_lock)
+        con.execute(f"""INSERT INTO history SELECT * REPLACE ({version} AS version,
+                        version_lock + {version - 2} AS version_lock)
                         FROM history WHERE version = 2""")
 
 

@@ -115,7 +115,8 @@ def test_retail_segments(con, way):
 @both_ways
 def test_school_classes_return_under_their_ids(con, way):
     con.execute(
-        f"CREATE TABLE contacts AS SELECT t // 3600 AS hour, source, target FROM '{data.path('primary_school_contacts')}'"
+        "CREATE TABLE contacts AS SELECT t // 3600 AS hour, source, target FROM read_parquet(?)",
+        [data.path("primary_school_contacts")],
     )
     history_of(con, "leiden", "contacts", "hour", way)
     classes = f"""SELECT label, mode(cluster) FROM h JOIN '{data.path("primary_school_nodes")}' USING (node)
@@ -131,7 +132,8 @@ def test_one_shared_character_is_no_link(con, way):
     history_of(con, "leiden", "mentions", "book", way)
     thin = """SELECT change FROM cluster_lineage('h') l WHERE change <> 'returned' AND old_size >= 20 AND (
                   SELECT count(*) FROM h a JOIN h b USING (node)
-                  WHERE a.version = l.version - 1 AND b.version = l.version AND a.cluster = l.old_cluster) BETWEEN 1 AND 3"""
+                  WHERE a.version = l.version - 1 AND b.version = l.version AND a.cluster = l.old_cluster
+              ) BETWEEN 1 AND 3"""
     assert set(column(con, thin)) == {"disappeared"}
 
 

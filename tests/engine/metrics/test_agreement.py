@@ -33,8 +33,10 @@ def test_degenerate_labellings(first, second):
 
 def test_sql_takes_any_type_skips_nulls_and_groups(con):
     query = """
-        SELECT g, round(ami(a, b), 9), ari({x: a}, [b]), round(nmi(a::VARCHAR, b::HUGEINT - 1), 9), purity(a, DATE '2026-01-01' + b)
-        FROM (VALUES (1, 'x', 0), (1, 'x', 0), (1, 'y', 1), (2, 'x', 0), (2, 'y', 0)) t(g, a, b) GROUP BY g ORDER BY g"""
+        SELECT g, round(ami(a, b), 9), ari({x: a}, [b]), round(nmi(a::VARCHAR, b::HUGEINT - 1), 9),
+               purity(a, DATE '2026-01-01' + b)
+        FROM (VALUES (1, 'x', 0), (1, 'x', 0), (1, 'y', 1), (2, 'x', 0), (2, 'y', 0)) t(g, a, b)
+        GROUP BY g ORDER BY g"""
     assert rows(con, query) == [(1, 1, 1, 1, 1), (2, 0, 0, 0, 0.5)]
     assert rows(con, "SELECT ami(a, b) FROM (VALUES (1, 1), (2, 2), (NULL, 1), (1, NULL)) t(a, b)") == [(1,)]
     assert rows(con, "SELECT ami(range, range) FROM range(0)") == [(None,)]
