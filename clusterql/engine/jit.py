@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba checks a cached kernel against its own file alone, and pip leaves the cache behind. After an upgrade a kernel
+# would then run with the old code of what it calls in other files.
+_ENGINE_DIGEST = sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))).digest()
 
 
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
@@ -17,6 +23,7 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
         compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
         with suppress(RuntimeError):  # where no folder is writable, each process compiles for itself
             compiled.enable_caching()
+            compiled._cache._cache_file._source_stamp = _ENGINE_DIGEST
         return cast(Function, compiled)
 
     return compile_lazily

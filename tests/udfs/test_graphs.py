@@ -217,7 +217,8 @@ def test_labelled_nodes_without_edges_keep_their_cluster(triangles):
 
 def test_labels_that_match_no_node_are_reported(triangles):
     assert rows(triangles, "FROM conductance('edges', 'FROM labels LIMIT 0')") == [(None, 0, None, 6)]
-    assert rows(triangles, "FROM conductance('edges', $$SELECT 'x' AS node, 4 AS cluster$$)") == [(4, 1, None, 6)]
+    assert rows(triangles, "FROM conductance('edges', $$SELECT 99 AS node, 4 AS cluster$$)") == [(4, 1, None, 6)]
+    refuses(triangles, "FROM conductance('edges', $$SELECT 'x' AS node, 4 AS cluster$$)", '"node" is INTEGER elsewhere')
 
 
 @pytest.mark.parametrize("score", SCORES)

@@ -1,0 +1,24 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import clusterql
+
+CALLEE = "from clusterql.engine.jit import kernel\n@kernel\ndef inner():\n    return {}\n"
+CALLER = "from clusterql.engine.callee import inner, kernel\n@kernel\ndef outer():\n    return inner()\n"
+RUN = "from clusterql.engine.caller import outer; print(outer(), len(outer.stats.cache_hits))"
+
+
+def test_the_cache_serves_until_any_engine_file_changes(tmp_path):
+    package = shutil.copytree(
+        Path(clusterql.__file__).parent, tmp_path / "clusterql", ignore=lambda *_: ["__pycache__"]
+    )
+    (package / "engine" / "caller.py").write_text(CALLER)
+    printed = []
+    for value in (1, 1, 22):
+        (package / "engine" / "callee.py").write_text(CALLEE.format(value))
+        environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+        printed += [subprocess.check_output([sys.executable, "-c", RUN], cwd=tmp_path, env=environment, text=True)]
+    assert printed == ["1 0\n", "1 1\n", "22 0\n"]
