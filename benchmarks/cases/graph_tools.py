@@ -144,7 +144,7 @@ CASES = [
         "conductance, dblp",
         labelled_dblp,
         "FROM conductance('edges', 'labels')",
-        {"networkx": conductance_by_networkx, "NumPy by hand": conductance_by_numpy},
+        {"networkx": conductance_by_networkx, "plain NumPy": conductance_by_numpy},
         measured("mean", "SELECT avg(conductance) FROM result", 6),
         "2x",
     ),

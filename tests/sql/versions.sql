@@ -1,4 +1,4 @@
--- Labels made by hand: items 0 to 99, in whatever clusters the expression gives.
+-- Planted labels: items 0 to 99, in whatever clusters the expression gives.
 CREATE TEMP MACRO labelled(expression) AS 'SELECT range AS id, CAST(' || expression || ' AS INTEGER) AS cluster FROM range(100)';
 CREATE TABLE h AS FROM first_version(labelled('range // 25'));
 CREATE TEMP MACRO ids() AS TABLE SELECT min(id), cluster FROM cluster_labels('h') GROUP BY cluster ORDER BY 1;
