@@ -71,9 +71,8 @@ def _links(call: Call, history: History, rows: str, pairs: str) -> tuple[str, st
     options = versions.options | {"distant": call["a"] is not None and call["b"] != call["a"] + 1}
     links = python_step(call.pipeline, link_versions, options, inputs, outputs, versions.checks)
     links = versions.labels.decode(versions.labels.decode(links, _OLD, ["old_cluster"]), _NEW, ["new_cluster"])
-    aliases = [f"{PREFIX}per{index}" for index in range(len(history.per))]
-    per = [f"{alias} AS {column.sql}" for alias, column in zip(aliases, history.per, strict=True)]
-    return versions.groups.decode(links, GROUP, aliases), listed([*per, *map(identifier, COLUMNS)])
+    links, per = versions.with_groups(links)
+    return links, listed([*per, *map(identifier, COLUMNS)])
 
 
 @step

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from clusterql.engine.labels import argsort
 from clusterql.errors import InputError
-from clusterql.sql.text import PREFIX, listed
+from clusterql.sql.text import listed
 from clusterql.udfs import frames
 from clusterql.udfs.binding import Call
 from clusterql.udfs.frames import Frame, Texts
@@ -19,10 +20,8 @@ def cluster_drift(call: Call) -> str:
     versions = Versions.of(call, history, history.relation)
     outputs = {GROUP: "BIGINT"} | COLUMNS
     found = python_step(call.pipeline, find_drift, versions.options, versions.inputs, outputs, versions.checks)
-    aliases = [f"{PREFIX}per{index}" for index in range(len(history.per))]
-    per = [f"{alias} AS {column.sql}" for alias, column in zip(aliases, history.per, strict=True)]
-    found = versions.groups.decode(found, GROUP, aliases)
-    return f"SELECT {listed([*per, *COLUMNS])} FROM {found} ORDER BY {listed([*aliases, 'from_version'])}"
+    found, per = versions.with_groups(found)
+    return f"SELECT {listed([*per, *COLUMNS])} FROM {found} ORDER BY {GROUP}, from_version"
 
 
 @step
@@ -31,7 +30,7 @@ def find_drift(options: Options, given: dict[str, Frame]) -> Frame:
 
     rows = given["rows"]
     if "key" in rows:
-        rows = frames.take(rows, np.argsort(rows["key"], kind="stable"))
+        rows = frames.take(rows, argsort(rows["key"]))
     found, compared = [], []
     for group, versions in snapshots(options, given | {"rows": rows}):
         numbers, history = zip(*versions, strict=True)

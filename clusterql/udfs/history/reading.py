@@ -10,6 +10,7 @@ from clusterql.engine.change.snapshot import Snapshot
 from clusterql.sql import history as layout
 from clusterql.sql.history import History
 from clusterql.sql.pipeline import Pipeline
+from clusterql.sql.schema import Column
 from clusterql.sql.text import PREFIX, literal
 from clusterql.sql.tokens import Tokens
 from clusterql.udfs import frames
@@ -35,6 +36,7 @@ class Versions:
     inputs: dict[str, Input]
     options: Options
     checks: list[str]
+    per: list[Column]
     groups: Tokens
     labels: Tokens
 
@@ -65,7 +67,13 @@ class Versions:
             records = f"({records} FROM {grouped} WHERE {layout.FEATURES} IS NOT NULL GROUP BY ALL)"
             inputs["records"] = (records, {"group": GROUP, "version": "version", "record": "record"})
         options = {rule.name: call[rule.name] for rule in recall.RULES} | {"features": named, "stable": history.stable}
-        return cls(inputs, options, [history.refuse_doubled(pipeline, rows)], groups, labels)
+        return cls(inputs, options, [history.refuse_doubled(pipeline, rows)], history.per, groups, labels)
+
+    def with_groups(self, answers: str) -> tuple[str, list[str]]:
+        """`answers` with the values that its column GROUP stands for, and the select list of those `per` columns."""
+        aliases = [f"{PREFIX}per{index}" for index in range(len(self.per))]
+        per = [f"{alias} AS {column.sql}" for alias, column in zip(aliases, self.per, strict=True)]
+        return self.groups.decode(answers, GROUP, aliases), per
 
 
 def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Iterator[tuple[int, Snapshot]]]]:
