@@ -1,7 +1,9 @@
 """The one way to compile a kernel."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,9 +13,27 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba checks a cached kernel against its own file alone, and pip leaves the cache behind. After an upgrade a kernel
-# would then run with the old code of what it calls in other files.
-_ENGINE_DIGEST = sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))).digest()
+_IMPORT = re.compile(r"^from (clusterql\.engine[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_ROOT = Path(__file__).parents[2]
+
+
+@cache
+def _digest(module: str) -> bytes:
+    """Of a module and all that it imports from the engine.
+
+    Numba checks a cached kernel against its own file alone, and pip leaves the cache behind. After an upgrade a kernel
+    would then run with the old code of what it calls in other files.
+    """
+    file = _ROOT / f"{module.replace('.', '/')}.py"
+    if not file.exists():
+        return b""
+    text = file.read_text("utf-8")
+    imported = [
+        name
+        for origin, names in _IMPORT.findall(text)
+        for name in (origin, *(f"{origin}.{word}" for word in re.findall(r"\w+", names)))
+    ]
+    return sha256(text.encode() + b"".join(map(_digest, imported))).digest()
 
 
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
@@ -23,7 +43,7 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
         compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
         with suppress(RuntimeError):  # where no folder is writable, each process compiles for itself
             compiled.enable_caching()
-            compiled._cache._cache_file._source_stamp = _ENGINE_DIGEST
+            compiled._cache._cache_file._source_stamp = _digest(function.__module__)
         return cast(Function, compiled)
 
     return compile_lazily

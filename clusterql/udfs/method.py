@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
 from inspect import signature
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from clusterql.engine.arrays import Ints
+from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.metrics.criteria import Scores, scores
 from clusterql.udfs.arguments import Argument
 from clusterql.udfs.inputs.kind import Kind
 from clusterql.udfs.steps import Options
+
+if TYPE_CHECKING:
+    from clusterql.engine.features import Coding
 
 
 def engine_function(path: str) -> Callable[..., Any]:
@@ -32,6 +35,14 @@ class Adds:
 
 
 @dataclass(frozen=True)
+class Shown:
+    """Columns of a model table beside `centroid`."""
+
+    structure: Options  # their types, as from_json describes them
+    values: Callable[[dict[str, Floats], "Coding"], Options]  # from one cluster's parameters, in the user's units
+
+
+@dataclass(frozen=True)
 class Modelled:
     """Says that the engine's result has a `model`, a dataclass whose fields have a value for each cluster.
 
@@ -41,7 +52,7 @@ class Modelled:
 
     name: str  # of the SQL function that returns it
     type: str  # the dataclass, as 'module:name'
-    shows: tuple[str, ...] = ()  # columns beside `centroid`, of those in `udfs.models.layout`
+    shows: tuple[Shown, ...] = ()
 
 
 @cache

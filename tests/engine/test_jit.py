@@ -11,7 +11,7 @@ CALLER = "from clusterql.engine.callee import inner, kernel\n@kernel\ndef outer(
 RUN = "from clusterql.engine.caller import outer; print(outer(), len(outer.stats.cache_hits))"
 
 
-def test_the_cache_serves_until_any_engine_file_changes(tmp_path):
+def test_the_cache_serves_until_a_file_that_the_kernel_imports_changes(tmp_path):
     package = shutil.copytree(
         Path(clusterql.__file__).parent, tmp_path / "clusterql", ignore=lambda *_: ["__pycache__"]
     )

@@ -6,6 +6,7 @@ from clusterql.udfs.clustering import clustering
 from clusterql.udfs.declaration import ScalarFunction, TableFunction, declare
 from clusterql.udfs.inputs.series import DERIVATIVE, Steps, WholeSeries
 from clusterql.udfs.method import Adds, Modelled
+from clusterql.udfs.models import shown
 from clusterql.udfs.series_lists import LIST
 
 BAND = Argument("band", whole(0), "How many steps a path may stray from the diagonal. It widens for unequal lengths.")
@@ -21,7 +22,7 @@ clustering(
     "`cluster_segment` counts the runs of one state from 0 in each series.",
     arguments=[STATES, COVARIANCE, *ITERATIVE],
     example="FROM hmm_segment('series', 3)",
-    model=Modelled("hmm_model", "series.hmm:Model", ("covariance", "initial", "transitions")),
+    model=Modelled("hmm_model", "series.hmm:Model", (shown.COVARIANCE, shown.CHAIN)),
 )
 
 declare(

@@ -16,6 +16,7 @@ from clusterql.udfs.arguments import (
 from clusterql.udfs.clustering import clustering
 from clusterql.udfs.inputs.vectors import Vectors
 from clusterql.udfs.method import Adds, Modelled
+from clusterql.udfs.models import shown
 
 DISTANCE = {"cluster_distance": Adds("distance")}
 MEMBERSHIPS = {
@@ -26,7 +27,7 @@ ON_MEMBERSHIPS = (
     " `cluster_memberships` lists the row's share in each cluster, in the order of their ids, and "
     "`cluster_probability` is the largest. A cluster that is no row's first choice is dropped."
 )
-MIXTURE = ("vectors.gmm_model:Mixture", ("weight", "covariance"))
+MIXTURE = ("vectors.gmm_model:Mixture", (shown.WEIGHT, shown.COVARIANCE))
 K_MAX = Argument("k_max", whole(1, 2000), "The most clusters to allow.")
 
 clustering(

@@ -25,12 +25,6 @@ STATE_STRUCTURE = {
     "parameters": [{"name": "VARCHAR", "shape": ["INTEGER"], "numbers": ["DOUBLE"]}],
     "trace": ["DOUBLE"],
 }
-SHOWN: dict[str, Options] = {
-    "weight": {"weight": "DOUBLE"},
-    "covariance": {"variance": ["DOUBLE"], "covariance": [["DOUBLE"]]},
-    "initial": {"initial": "DOUBLE"},
-    "transitions": {"transitions": ["DOUBLE"]},
-}
 
 
 def centroid_structure(inputs: Sequence[Options], *, series: bool) -> Options:

@@ -33,7 +33,7 @@ _ROW = PREFIX + "description"
 
 
 def function(fitter: TableFunction, method: Method, model: Modelled) -> TableFunction:
-    shown = [column for name in model.shows for column in layout.SHOWN[name]]
+    shown = [column for columns in model.shows for column in columns.structure]
     return replace(
         fitter,
         name=model.name,
@@ -57,7 +57,7 @@ def _plan(call: Call, method: Method, model: Modelled) -> str:
     if call["labels"] and by_default:
         job.checks.extend(_refuse_other_features(call, job.reading.features))
     structure = {"centroid": layout.centroid_structure(inputs, series=not job.reading.rows)}
-    structure |= {column: type for name in model.shows for column, type in layout.SHOWN[name].items()}
+    structure |= {column: type for columns in model.shows for column, type in columns.structure.items()}
     columns = {"cluster": "cluster", "size": "size"} | {name: f"{_ROW}.{identifier(name)}" for name in structure}
     columns[layout.METHOD] = name_list([Column(method.name, "")])
     columns[layout.COLUMNS] = name_list([Column(feature["name"], "") for feature in inputs])
@@ -92,6 +92,7 @@ def _refuse_other_features(call: Call, described: list[Options]) -> list[str]:
 @step
 def describe(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]]
+    assert method.model
     parts = []
     for fit in (_stored_fits if options["labels"] else fitting.fits)(method, options, given):
         if fit.result is None or not fit.items.features:
@@ -103,7 +104,8 @@ def describe(options: Options, given: dict[str, Frame]) -> Frame:
         sizes = np.bincount(fit.result.labels[: len(fit.items.names)] + 1, minlength=len(fit.ids) + 1)[1:]
         part = {"cluster": described.ids, "size": sizes[order]}
         part |= {GROUP: np.full(len(order), fit.group), PERIOD_TOKEN: np.full(len(order), fit.period)}
-        parts.append(part | {_ROW: Texts.of(list(state.rows(described, getattr(fit.result, "trace", np.empty(0)))))})
+        texts = state.rows(described, method.model.shows, getattr(fit.result, "trace", np.empty(0)))
+        parts.append(part | {_ROW: Texts.of(list(texts))})
     return frames.concatenate(parts)
 
 

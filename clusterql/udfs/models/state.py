@@ -11,7 +11,7 @@ from clusterql.engine.arrays import Floats, Ints
 from clusterql.errors import InputError
 from clusterql.udfs import frames
 from clusterql.udfs.frames import Frame
-from clusterql.udfs.method import Method, engine_function
+from clusterql.udfs.method import Method, Shown, engine_function
 from clusterql.udfs.steps import Options
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _own(feature: Options, coding: "Coding") -> dict[int, str]:
     }
 
 
-def rows(state: State, trace: Floats) -> Iterator[str]:
+def rows(state: State, shows: Sequence[Shown], trace: Floats) -> Iterator[str]:
     """For each cluster, JSON of the columns that show it and of its state."""
     coding, model = state.coding, state.model
     columns = zip(coding.names, coding.transforms, coding.center, coding.scale, coding.least.tolist(), strict=True)
@@ -71,11 +71,13 @@ def rows(state: State, trace: Floats) -> Iterator[str]:
     for cluster in range(len(state.ids)):
         own = {field.name: np.asarray(getattr(model, field.name)[cluster]) for field in fields(model)}
         parameters = [{"name": name, "shape": a.shape, "numbers": a.ravel().tolist()} for name, a in own.items()]
-        yield json.dumps(_shown(own, state, places) | {"state": common | {"parameters": parameters}})
+        shown = {name: value for columns in shows for name, value in columns.values(own, coding).items()}
+        shown["centroid"] = _centroid(own, state, places)
+        yield json.dumps(shown | {"state": common | {"parameters": parameters}})
 
 
-def _shown(own: dict[str, Floats], state: State, places: Sequence[list[int]]) -> Options:
-    centre, scale = own["centroids" if "centroids" in own else "means"], state.coding.scale
+def _centroid(own: dict[str, Floats], state: State, places: Sequence[list[int]]) -> Options:
+    centre = own["centroids" if "centroids" in own else "means"]
     # A barycentre of normalized series, or of their slopes, has no units to go back to.
     unitless = centre.ndim == 2 and (state.settings["scale"] or state.settings["derivative"])
     values = centre if unitless else state.coding.decode(np.atleast_2d(centre)).reshape(centre.shape)
@@ -85,13 +87,7 @@ def _shown(own: dict[str, Floats], state: State, places: Sequence[list[int]]) ->
         centroid[feature["name"]] = (
             dict(zip(feature["categories"], part, strict=True)) if "categories" in feature else part
         )
-    shown = {"centroid": centroid} | {name: own[name].tolist() for name in ("initial", "transitions") if name in own}
-    if "weights" in own:
-        shown["weight"] = own["weights"].tolist()
-    if (spread := own.get("covariances")) is not None:
-        shown["variance"] = ((spread if spread.ndim == 1 else spread.diagonal()) * scale**2).tolist()
-        shown["covariance"] = (spread * np.outer(scale, scale)).tolist() if spread.ndim == 2 else None
-    return shown
+    return centroid
 
 
 def load(method: Method, stored: Frame, inputs: Sequence[Options]) -> dict[int, State]:
