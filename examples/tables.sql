@@ -25,3 +25,22 @@ CREATE TABLE heartbeats AS
 SELECT s.range AS series_id, t.range AS t,
        sin((t.range + s.range / 4) * (1 + s.range % 2) * pi() / 15) + noise(t.range, s.range) / 5 AS value
 FROM range(12) s, range(30) t;
+
+-- A stream of three blobs, the third of which gives way to a new one halfway.
+CREATE TABLE readings AS
+SELECT range AS t,
+       [0, 10, if(range < 300, 0, 10)][range % 3 + 1] + noise(range, 'x') AS x,
+       [0, 0, 10][range % 3 + 1] + noise(range, 'y') AS y
+FROM range(600);
+
+-- Ninety support tickets on three subjects, over three weeks.
+CREATE TABLE tickets AS
+SELECT range AS id,
+       DATE '2026-03-02' + CAST(range // 30 * 7 AS INTEGER) AS week,
+       'My ' || array_to_string([words[1 + CAST(hash(id, place) % 10 AS INTEGER)] FOR place IN range(8)], ' and ') AS text
+FROM range(90), (VALUES
+    (0, string_split('invoice refund payment charge card receipt price discount tax bank', ' ')),
+    (1, string_split('parcel delivery courier address package warehouse truck box delay door', ' ')),
+    (2, string_split('password login account email screen browser error reset code phone', ' '))
+) subjects(subject, words)
+WHERE subject = range % 3 ORDER BY id;

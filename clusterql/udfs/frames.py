@@ -56,6 +56,28 @@ class Texts:
         return Texts(self.codes[rows], self.words)
 
 
+@dataclass(frozen=True)
+class Blobs:
+    """A column of BLOBs, left in its Arrow array. Long texts come this way, which makes no Python string of them."""
+
+    array: Any
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: Any) -> "Blobs":
+        return Blobs(self.array[rows] if isinstance(rows, slice) else self.array.take(np.arange(len(self))[rows]))
+
+    def buffers(self) -> tuple[Any, Ints]:
+        """The bytes, and where each value starts in them. A NULL is empty."""
+        import pyarrow as pa
+
+        array = self.array.cast(pa.large_binary())
+        _, offsets, data = array.buffers()
+        starts = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+        return np.frombuffer(data or b"", np.uint8), starts
+
+
 # Columns by name. On the way in, a NULL number is NaN. On the way out, NaN and masked values are NULL.
 Frame: TypeAlias = dict[str, Any]
 
@@ -137,6 +159,8 @@ def from_arrow(array: Any) -> Any:
         return array.to_numpy(zero_copy_only=False)
     if pa.types.is_decimal(array.type) or pa.types.is_boolean(array.type) or pa.types.is_null(array.type):
         return from_arrow(array.cast(pa.float64()))
+    if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
+        return Blobs(array)
     if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type)):
         raise InputError(f"values of the type {array.type} are not numbers")
     coded = array.dictionary_encode()

@@ -18,7 +18,7 @@ Input: TypeAlias = tuple[str, dict[str, str]]
 
 # One UDF serves all steps. Its answer has a list of columns for each of these types.
 _CARRIERS = {"integers": "BIGINT", "doubles": "DOUBLE", "texts": "VARCHAR", "integer_lists": "BIGINT[]"}
-_CARRIERS |= {"double_lists": "DOUBLE[]"}
+_CARRIERS |= {"double_lists": "DOUBLE[]", "text_lists": "VARCHAR[]"}
 ANSWER_TYPE = f"STRUCT(error VARCHAR, {listed(f'{name} {type}[][]' for name, type in _CARRIERS.items())})"
 _CARRIER_OF = {type: name for name, type in _CARRIERS.items()}
 _CARRIER_OF |= {"INTEGER": "integers", "BOOLEAN": "integers", "INTEGER[]": "integer_lists"}
@@ -122,7 +122,8 @@ def _answer(result: Frame, outputs: Sequence[tuple[str, str]], rows: int, error:
     import numpy as np
     import pyarrow as pa
 
-    types = [pa.int64(), pa.float64(), pa.large_string(), pa.large_list(pa.int64()), pa.large_list(pa.float64())]
+    types = [pa.int64(), pa.float64(), pa.large_string()]
+    types += [pa.large_list(type) for type in types]
     fields = {"error": pa.repeat(pa.scalar(error, pa.string()), rows)}
     for (carrier, names), type in zip(_slots(outputs).items(), types, strict=True):
         columns = [frames.to_arrow(result[name], type) for name in names if frames.length(result)]
