@@ -1,0 +1,132 @@
+"""Blanks out what is no prose: HTML tags, URLs, mail addresses and encoded data."""
+
+import numpy as np
+
+from clusterql.engine.arrays import Ints
+from clusterql.engine.jit import lean_kernel, lean_step, unsigned
+from clusterql.engine.text.utf8 import Bytes, Utf8
+
+_SPACE, _OPEN, _CLOSE, _SLASH, _EQUALS, _AT, _COLON, _DOT, _BANG, _W, _M = b" <>/=@:.!wM"
+_STYLE, _SCRIPT = (int.from_bytes(name) for name in (b"style", b"script"))
+_LONGEST_TAG = 2000
+_SHORTEST_DATA = 20
+_UUENCODED_LINE = 61
+
+_LOWER, _UPPER, _DIGIT, _IN_ADDRESS, _IN_URL, _SIGNAL = (1 << bit for bit in range(6))
+_LETTER = _LOWER | _UPPER
+_ALPHANUMERIC = _LETTER | _DIGIT
+
+
+def _kind(character: str) -> int:
+    return (
+        _LOWER * character.islower()
+        | _UPPER * character.isupper()
+        | _DIGIT * character.isdigit()
+        | _IN_ADDRESS * (character.isalnum() or character in "._%+-")
+        | _IN_URL * (" " < character <= "~" and character not in '<>"')
+        | _SIGNAL * (character in "@:.")
+    )
+
+
+_KINDS = np.array([_kind(chr(byte)) for byte in range(128)] + [0] * 128, np.uint8)
+
+
+def blank_markup(texts: Utf8) -> None:
+    """Overwrites it with spaces."""
+    _blank_texts(texts.data, texts.offsets)
+
+
+@lean_step
+def _blank(data: Bytes, start: int, stop: int) -> None:
+    for at in range(start, stop):
+        data[at] = _SPACE
+
+
+@lean_step
+def _end_of_run(data: Bytes, at: int, stop: int, kind: int) -> int:
+    while at < stop and _KINDS[data[at]] & kind:
+        at += 1
+    return at
+
+
+@lean_kernel
+def _end_of_tag(data: Bytes, start: int, stop: int) -> int:
+    """Or `start` if this is no tag, as in "a<b and c>d". A style sheet or script counts as part of its tag."""
+    at, name = start + 1, 0
+    declaration = at < stop and data[at] == _BANG
+    if declaration or (at < stop and data[at] == _SLASH):
+        at, name = at + 1, 1
+    if not declaration and (at == stop or not _KINDS[data[at]] & _LETTER):
+        return start
+    while at < stop and (_KINDS[data[at]] & _ALPHANUMERIC or data[at] == _COLON):
+        at, name = at + 1, name << 8 | data[at] | 32
+    words = assigns = False
+    while at < min(stop, start + _LONGEST_TAG) and data[at] != _CLOSE and data[at] != _OPEN:
+        words |= data[at] > _SPACE and data[at] != _SLASH
+        assigns |= data[at] == _EQUALS
+        at += 1
+    if at == stop or data[at] != _CLOSE or (words and not assigns and not declaration):
+        return start
+    if name == _STYLE or name == _SCRIPT:  # noqa: SIM109
+        for end in range(at, stop - 2):
+            if data[end] == _OPEN and data[end + 2] | 32 == data[start + 1] | 32 and data[end + 1] == _SLASH:
+                return end
+            if data[end] == _OPEN and data[end + 1] == data[start + 1] and data[end + 2] == data[start + 2]:
+                break  # it opens again, so it was only mentioned
+    return at + 1
+
+
+@lean_kernel
+def _blank_addresses(data: Bytes, start: int, stop: int) -> None:
+    for at in range(start + 1, stop - 2):
+        end, kind = at, _LETTER
+        if data[at] == _AT and _KINDS[data[at - 1]] & _ALPHANUMERIC and _KINDS[data[at + 1]] & _ALPHANUMERIC:
+            end, kind = _end_of_run(data, at + 1, stop, _IN_ADDRESS), _IN_ADDRESS
+        elif (data[at] == _COLON and data[at + 1] == data[at + 2] == _SLASH) or (
+            data[at] == _DOT and at >= start + 3 and data[at - 1] | 32 == data[at - 2] | 32 == data[at - 3] | 32 == _W
+        ):
+            end = stop
+        if end > at:
+            first = at
+            while first > start and _KINDS[data[first - 1]] & kind:
+                first -= 1
+            _blank(data, first, end)
+
+
+@lean_kernel
+def _is_data(data: Bytes, start: int, stop: int) -> bool:
+    """Base64 and hexadecimal switch between capitals, small letters and digits far more often than names and paths."""
+    switches, before, seen = 0, 0, 0
+    for at in range(start, stop):
+        kind = _KINDS[data[at]] & _ALPHANUMERIC
+        switches += kind != before and kind != 0 and before != 0 and not (before == _UPPER and kind == _LOWER)
+        before, seen = kind, seen | kind
+    return switches * 5 > stop - start and seen & _DIGIT != 0
+
+
+@lean_kernel
+def _is_uuencoded(data: Bytes, start: int, stop: int) -> bool:
+    end, spaces = start, 0
+    while end < min(stop, start + _UUENCODED_LINE + 1) and _SPACE <= data[end] <= ord("`"):
+        end, spaces = end + 1, spaces + (data[end] == _SPACE)
+    return end == start + _UUENCODED_LINE and spaces < 4 and (end == stop or data[end] < _SPACE)
+
+
+@lean_kernel
+def _blank_texts(data: Bytes, offsets: Ints) -> None:
+    for text in range(len(offsets) - 1):
+        at, stop = offsets[text], offsets[text + 1]
+        while at < stop:
+            start, seen = at, 0
+            if data[at] == _M and (at == offsets[text] or data[at - 1] < _SPACE) and _is_uuencoded(data, at, stop):
+                _blank(data, at, at + _UUENCODED_LINE)
+            while at < stop and _KINDS[data[unsigned(at)]] & _IN_URL:
+                seen |= _KINDS[data[unsigned(at)]]
+                at += 1
+            if seen & _SIGNAL:
+                _blank_addresses(data, start, at)
+            if at - start >= _SHORTEST_DATA and _is_data(data, start, at):
+                _blank(data, start, at)
+            if at < stop and data[at] == _OPEN:
+                _blank(data, at, _end_of_tag(data, at, stop))
+            at += 1
