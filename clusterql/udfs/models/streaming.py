@@ -29,7 +29,9 @@ from clusterql.udfs.models import layout, ranking, state
 from clusterql.udfs.models.state import State
 from clusterql.udfs.steps import Options, python_step, step
 
-ANSWER_TYPE = "STRUCT(error VARCHAR, cluster INTEGER, value DOUBLE, clusters INTEGER[], shares DOUBLE[])"
+# `integers` holds the method's columns of whole numbers. With `top`, it holds the clusters and then each such column,
+# with a value for every rank, and `shares` holds the ranks' values.
+ANSWER_TYPE = "STRUCT(error VARCHAR, cluster INTEGER, value DOUBLE, integers INTEGER[], shares DOUBLE[])"
 _ANSWER, _HANDLE = PREFIX + "answer", PREFIX + "handle"
 _MOST_LOADED = 64  # those used least lately go first, and a running query uses its own all the time
 
@@ -48,19 +50,27 @@ def plan(call: Call, model: layout.Stored) -> str:
     arguments = [f"(SELECT {_HANDLE} FROM {handle})", f"CAST(coalesce({GROUP}, -1) AS BIGINT)", str(call["top"])]
     answer = f"_clusterql_predict({listed([*arguments, _packed(chosen)])})"
     answered = f"SELECT *, {answer} AS {_ANSWER} FROM {groups.encode(source.relation, per, GROUP)}"
-    cluster, value = f"{_ANSWER}.cluster", f"{_ANSWER}.value"
-    if call["top"] > 1:
-        cluster, value = (f"unnest(coalesce({_ANSWER}.{lists}, [NULL]))" for lists in ("clusters", "shares"))
-    values = {"cluster": cluster} | {
-        name: f"{_ANSWER}.shares" if a.by_cluster else value for name, a in method.adds.items()
-    }
-    if call["top"] > 1:
-        values[ranking.RANK] = f"CAST(generate_subscripts({_ANSWER}.clusters, 1) AS INTEGER)"
+    values = _unpacked(method, call["top"])
     kept = source.schema.without(map(source.schema.find, values))
     call.origin = Origin(names(per), names(natural_key(source.schema.without(per), chosen)), [])
     columns = [*(column.sql for column in kept), *(f"{value} AS {identifier(name)}" for name, value in values.items())]
     passed = f"CASE WHEN {_ANSWER}.error IS NULL THEN true ELSE error({_ANSWER}.error) END"
     return f"SELECT {listed(columns)} FROM ({answered}) WHERE {passed}"
+
+
+def _unpacked(method: Method, top: int) -> dict[str, str]:
+    """The result's own columns, as expressions over the answer."""
+    integers, shares, whole = f"{_ANSWER}.integers", f"{_ANSWER}.shares", list(ranking.integer_columns(method))
+    if top == 1:
+        value, found = f"{_ANSWER}.value", {"cluster": f"{_ANSWER}.cluster"}
+        found |= {name: f"{integers}[{place}]" for place, name in enumerate(whole, 1)}
+    else:
+        value, ranks = f"unnest(coalesce({shares}, [NULL]))", f"len({shares})"
+        found = {ranking.RANK: f"CAST(generate_subscripts({shares}, 1) AS INTEGER)"}
+        for place, name in enumerate(["cluster", *whole]):
+            found[name] = f"unnest({integers}[{place} * {ranks} + 1 : {place + 1} * {ranks}])"
+    others = {name: shares if adds.by_cluster else value for name, adds in method.adds.items()}
+    return {name: (others | found)[name] for name in ("cluster", *method.adds)}
 
 
 def _packed(chosen: list[Column]) -> str:
@@ -92,7 +102,7 @@ def _no_answer(count: int) -> dict[str, Any]:
     import pyarrow as pa
 
     types = {"error": pa.string(), "cluster": pa.int32(), "value": pa.float64()}
-    types |= {"clusters": pa.list_(pa.int32()), "shares": pa.list_(pa.float64())}
+    types |= {"integers": pa.list_(pa.int32()), "shares": pa.list_(pa.float64())}
     return {name: pa.nulls(count, type) for name, type in types.items()}
 
 
@@ -126,9 +136,7 @@ def _predict(handle: int, groups: Any, top: int, columns: list[Any]) -> Frame:
             raw = _values(known, columns if len(placed) == len(groups) else [column[placed] for column in columns])
             points = known.coding.encode(raw)
             if not np.isfinite(points).all():
-                if (infinite := np.isinf(raw).any(axis=0)).any():
-                    name = known.coding.names[infinite.argmax()]
-                    raise InputError(f'the column "{name}" holds an infinite value. Filter or cap it')
+                _refuse_infinite(raw, known)
                 complete = np.isfinite(points).all(axis=1)
                 points, placed = points[complete], placed[complete]
             if len(placed):
@@ -139,6 +147,13 @@ def _predict(handle: int, groups: Any, top: int, columns: list[Any]) -> Frame:
         rows = {"row": np.append(found["row"], unplaced)}
         found = frames.by_row({name: frames.padded(c, len(unplaced)) for name, c in found.items()} | rows, "row")
     return {name: values for name, values in found.items() if name != "row"}
+
+
+def _refuse_infinite(raw: Floats, known: State) -> None:
+    """By the fit's own check."""
+    from clusterql.engine.features import Block, complete_rows
+
+    complete_rows([Block("values", raw, parts=known.coding.names)])
 
 
 def _values(known: State, columns: list[Any]) -> Floats:
@@ -161,9 +176,13 @@ def _values(known: State, columns: list[Any]) -> Floats:
 def _columns(method: Method, known: State, points: Floats, top: int) -> Frame:
     if top > 1:
         ranked = ranking.nearest_clusters(method, known, points, top)
-        each = {"clusters": known.ids[ranked.labels], "shares": ranked.distance}
-        return {name: Lists.of_rows(values.reshape(len(points), -1)) for name, values in each.items()}
+        integers = [values.reshape(len(points), -1) for values in (known.ids[ranked.labels], *ranked.integers)]
+        shares = ranked.distance.reshape(len(points), -1)
+        return {"integers": Lists.of_rows(np.hstack(integers)), "shares": Lists.of_rows(shares)}
     best = ranking.predictor(method, known)(known.model, points)
+    found = {"cluster": known.ids[best.labels]}
+    if integers := [getattr(best, attribute) for attribute in ranking.integer_columns(method).values()]:
+        found["integers"] = Lists.of_rows(np.column_stack(integers))
     if hasattr(best, "memberships"):
-        return {"cluster": known.ids[best.labels], "value": best.probability, "shares": Lists.of_rows(best.memberships)}
-    return {"cluster": known.ids[best.labels], "value": best.distance}
+        return found | {"value": best.probability, "shares": Lists.of_rows(best.memberships)}
+    return found | {"value": best.distance}
