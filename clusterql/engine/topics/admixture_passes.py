@@ -1,0 +1,124 @@
+"""The E-step of a model in which each document mixes topics, in SIMD registers across the topics.
+
+No word's assignment is stored. Word w of a document belongs to topic t in proportion to shares[t] * table[w, t], so
+one ratio for each of the document's terms is enough to rebuild it. Rows are padded with zeros to whole vectors.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.jit import lean_kernel, lean_step, unsigned
+from clusterql.engine.lanes import LANES, greater, instruction, load, multiply_add, spread, store
+
+_LINE = 64  # bytes
+
+
+def padded(rows: int, k: int) -> Floats:
+    """Zeros in rows of whole vectors, none of which straddles a cache line."""
+    width = -(-k // LANES) * LANES
+    room = np.zeros(rows * width + _LINE // 4, np.float32)
+    first = -room.ctypes.data % _LINE // 4
+    return room[first : first + rows * width].reshape(rows, width)
+
+
+@instruction
+def _total(typing: Any, values: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(ir.FloatType(), [ir.FloatType(), arguments[0].type])
+        add = cgutils.get_or_insert_function(builder.module, shape, f"llvm.vector.reduce.fadd.v{LANES}f32")
+        return builder.call(add, [ir.FloatType()(-0.0), arguments[0]], fastmath=["reassoc"])
+
+    return types.float32(values), emit
+
+
+@lean_step
+def _word_probabilities(terms: Labels, table: Floats, shares: Floats, out: Floats) -> None:
+    slots, zero = len(shares) // LANES, spread(np.float32(-0.0))
+    if slots == 1:
+        mix = load(shares, 0)
+        for cell in range(len(terms)):
+            out[cell] = _total(multiply_add(load(table, terms[cell]), mix, zero))
+        return
+    for cell in range(len(terms)):
+        row, products = terms[cell] * slots, zero
+        for slot in range(slots):
+            products = multiply_add(load(table, row + slot), load(shares, slot), products)
+        out[cell] = _total(products)
+
+
+@lean_step
+def weighted_rows(terms: Labels, weights: Floats, table: Floats, slot: int) -> Any:
+    """One vector of the sum of the terms' rows. Two sums in turn hide the latency of each."""
+    slots = table.shape[1] // LANES
+    even = odd = spread(np.float32(0))
+    for cell in range(1, len(terms), 2):
+        even = multiply_add(load(table, terms[cell - 1] * slots + slot), spread(weights[cell - 1]), even)
+        odd = multiply_add(load(table, terms[cell] * slots + slot), spread(weights[cell]), odd)
+    if len(terms) % 2:
+        last = len(terms) - 1
+        even = multiply_add(load(table, terms[last] * slots + slot), spread(weights[last]), even)
+    return multiply_add(even, spread(np.float32(1)), odd)
+
+
+@lean_step
+def _update_shares(terms: Labels, ratios: Floats, table: Floats, prior: Floats, shares: Floats) -> float:
+    """Each share becomes the prior plus the words that the topic explains. Returns the words that changed topic."""
+    slots, zero, minus = len(shares) // LANES, spread(np.float32(0)), spread(np.float32(-1))
+    moved = zero
+    for slot in range(slots):
+        old = load(shares, slot)
+        new = multiply_add(old, weighted_rows(terms, ratios, table, slot), load(prior, slot))
+        store(shares, slot, new)
+        moved = multiply_add(greater(multiply_add(old, minus, new), zero), spread(np.float32(1)), moved)
+    return float(_total(moved))
+
+
+@lean_step
+def _credit(terms: Labels, ratios: Floats, shares: Floats, credit: Floats) -> None:
+    slots = len(shares) // LANES
+    for cell in range(len(terms)):
+        row, ratio = terms[cell] * slots, spread(ratios[cell])
+        for slot in range(slots):
+            store(credit, row + slot, multiply_add(load(shares, slot), ratio, load(credit, row + slot)))
+
+
+@lean_kernel
+def expect(
+    offsets: Ints,
+    terms: Labels,
+    counts: Floats,
+    table: Floats,
+    prior: Floats,
+    shares: Floats,
+    steps: int,
+    calm: float,
+    credit: Floats,
+    probabilities: Floats,
+    ratios: Floats,
+) -> None:
+    """Update each document's `shares` until at most the part `calm` of them moves, at most `steps` times.
+
+    `probabilities` gets each cell's under the new shares, which are not scaled to sum to 1. If `credit` has rows, it
+    is raised so that credit * table is the expected count of each term in each topic.
+    """
+    for document in range(len(offsets) - 1):
+        first, last = offsets[document], offsets[document + 1]
+        own, weights, mix = terms[first:last], counts[first:last], shares[document]
+        likely = probabilities[first - offsets[0] : last - offsets[0]]
+        moved, enough = np.inf, 0.0
+        for slot in range(len(mix) // LANES):
+            enough += calm * _total(load(mix, slot))
+        for step in range(steps + 1):
+            _word_probabilities(own, table, mix, likely)
+            for cell in range(len(own)):
+                ratios[unsigned(cell)] = weights[cell] / likely[cell]
+            if step == steps or moved <= enough:
+                break
+            moved = _update_shares(own, ratios, table, prior, mix)
+        if len(credit):
+            _credit(own, ratios, mix, credit)

@@ -1,0 +1,141 @@
+"""A corpus in the form that the kernels of lda, plsa and hdp read, and a pass over it on all threads."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.topics.admixture_passes import expect, padded
+from clusterql.engine.topics.corpus import Corpus
+from clusterql.engine.vectors.memberships import MAX_MEMBERSHIPS
+from clusterql.errors import InputError
+
+MAX_WEIGHTS = 200_000_000  # topics x terms: 0.8 GB for each of a handful of tables
+TINY_PRIOR = 1e-6  # stands in for none: a share of 0 could never recover, and subnormal ones are slow
+
+_COUNTS = (2.0**-30, 2.0**32)  # what float32 can carry through a pass
+_BLOCK_WORK = 1 << 21  # cells x topics
+_SHARD_CELLS = 25  # for each term, from which a shard repays a table of its own
+_SHARDS = 8
+
+
+def check_size(documents: int, terms: int, k: int) -> None:
+    for size, limit, what in (terms, MAX_WEIGHTS, "terms"), (documents, MAX_MEMBERSHIPS, "documents"):
+        if size * k > limit:
+            raise InputError(
+                f"{k:,} topics of {size:,} {what} need {size * k:,} numbers, and the limit is {limit:,}. "
+                f"Ask for fewer topics, keep fewer {what}, or use bisect."
+            )
+
+
+def unit(corpus: Corpus) -> float:
+    """What to multiply counts by: 1, unless they are on a scale that the priors would drown or float32 would lose."""
+    if corpus.counts.min() >= 1 / 16 and corpus.counts.max() <= _COUNTS[1]:
+        return 1.0
+    typical = float(np.log2(corpus.counts).mean())
+    return 1.0 if -4 <= typical <= 24 else 2.0 ** min(-round(typical), 1000)
+
+
+@dataclass(frozen=True)
+class Words(Corpus):
+    """Counts are float32, and terms are positions in `known`. A document may be empty."""
+
+    known: Ints  # positions in the vocabulary
+
+    @staticmethod
+    def of(corpus: Corpus, known: Bools, factors: Floats | float) -> "Words":
+        """Without the terms that are not `known`. `factors` has one value, or one for each term."""
+        with np.errstate(over="ignore"):
+            counts = corpus.counts * (factors[corpus.terms] if isinstance(factors, np.ndarray) else factors)
+        counts = np.clip(counts, *_COUNTS, out=counts).astype(np.float32)
+        terms = np.where(known, np.cumsum(known) - 1, -1).astype(np.int32)[corpus.terms]
+        words = Words(np.array(corpus.offsets, np.int64), terms, counts, corpus.vocabulary, np.flatnonzero(known))
+        return words.only(terms >= 0)
+
+    def only(self, cells: Bools) -> "Words":
+        if cells.all():
+            return self
+        offsets = self.offsets - np.searchsorted(np.flatnonzero(~cells), self.offsets)
+        return replace(self, offsets=offsets, terms=self.terms[cells], counts=self.counts[cells])
+
+    def some(self, documents: Ints) -> "Words":
+        if len(documents) == len(self):
+            return self
+        part = self.take(documents)
+        return Words(part.offsets, part.terms, part.counts, self.vocabulary, self.known)
+
+    def sample(self, most: int) -> Ints:
+        """The positions of at most that many documents, always the same ones."""
+        return np.sort(np.random.default_rng(0).permutation(len(self))[:most])
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Words by term."""
+        return np.bincount(self.terms, self.counts, len(self.known)).astype(np.float64)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Words by document."""
+        return self.by_document(self.counts)
+
+    def by_document(self, values: Floats) -> Floats:
+        """Sums of a value for each cell."""
+        sums, filled = np.zeros(len(self)), self.lengths > 0
+        sums[filled] = np.add.reduceat(values, self.offsets[:-1][filled], dtype=np.float64)
+        return sums
+
+    def tally(self, labels: Ints, k: int, weights: Floats | None = None) -> Floats:
+        """(terms, k): the counts of each cluster's documents, which may be weighted. -1 is no cluster."""
+        rows = np.flatnonzero(labels >= 0)
+        part = self.some(rows)
+        counts = part.counts if weights is None else part.counts * np.repeat(weights[rows], part.lengths)
+        cells = part.terms * np.int64(k) + np.repeat(labels[rows], part.lengths)
+        return np.bincount(cells, counts, len(self.known) * k).reshape(-1, k).astype(np.float32)
+
+    def blocks(self, width: int) -> list[tuple[int, int]]:
+        """Runs of documents that take a few milliseconds for each step."""
+        cuts = np.searchsorted(self.offsets, np.arange(0, self.offsets[-1], max(1, _BLOCK_WORK // width)))
+        return list(pairwise(sorted({0, *cuts.tolist(), len(self)})))
+
+    def even_shares(self, k: int) -> Floats:
+        shares = padded(len(self), k)
+        shares[:, :k] = np.maximum(self.sizes / k, TINY_PRIOR)[:, None]
+        return shares
+
+    def expect(
+        self, table: Floats, prior: Floats, shares: Floats, steps: int, calm: float, learn: bool = False
+    ) -> tuple[float, Floats]:
+        """Update `shares` in place. Returns the log-likelihood and, to `learn`, the expected counts (terms, topics)."""
+        k, blocks = len(prior), self.blocks(table.shape[1])
+        lanes = padded(1, k)[0]
+        lanes[:k] = np.maximum(prior, TINY_PRIOR)
+        shards = len(blocks)
+        if learn:
+            repaid = max(2, len(self.terms) // (_SHARD_CELLS * len(table)))
+            shards = max(1, min(shards, repaid, _SHARDS, 2 * MAX_WEIGHTS // table.size))
+            shards -= shards % 2 * (shards > 1)
+
+        def visit(shard: int) -> tuple[float, Floats]:
+            total, credit = 0.0, padded(len(table) * learn, k)
+            for start, stop in blocks[shard::shards]:
+                runtime.checkpoint("assigning words to topics")
+                offsets, mixes = self.offsets[start : stop + 1], shares[start:stop]
+                likely, ratios = np.empty((2, offsets[-1] - offsets[0]), np.float32)
+                expect(offsets, self.terms, self.counts, table, lanes, mixes, steps, calm, credit, likely, ratios)
+                total += (np.log(likely) * self.counts[offsets[0] : offsets[-1]]).sum(dtype=np.float64)
+                total -= (np.log(mixes.sum(axis=1, dtype=np.float64)) * sizes[start:stop]).sum()
+            return total, credit
+
+        sizes = self.sizes
+        totals, (credit, *others) = zip(*runtime.parallel(visit, range(shards)), strict=True)
+        for other in others:
+            credit += other
+        return float(sum(totals)), credit[:, :k] * table[: len(credit), :k]
+
+
+def present(labels: Labels, k: int) -> Bools:
+    """Which of k clusters have a document."""
+    return np.bincount(labels + 1, minlength=k + 1)[1:] > 0
