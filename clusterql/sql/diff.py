@@ -1,7 +1,7 @@
 """Analyses of a history that are pure SQL."""
 
 from clusterql.errors import InputError
-from clusterql.sql.history import AS_OF, CREATED_AT, QUERY, History, as_of_value
+from clusterql.sql.history import AS_OF, CREATED_AT, QUERY, History, as_of_value, holds_terms
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Schema
 from clusterql.sql.text import listed, literal
@@ -36,6 +36,8 @@ def chosen_pair(pipeline: Pipeline, history: History, a: int | None, b: int | No
 
 def paired(pipeline: Pipeline, history: History, pairs: str) -> str:
     """For each (before, version) of `pairs` and each key in either: version, k0, k1, ..., old, new, was and remains."""
+    if holds_terms(history.schema):
+        raise InputError("a model has clusters and no members that could move. Ask cluster_changes instead")
     if not history.item:
         raise InputError("the rows of this history have no key, so none can be followed. Name one with key := [...]")
     read = f"(FROM {history.relation} WHERE version IN (SELECT unnest([before, version]) FROM {pairs}))"
@@ -77,9 +79,10 @@ def summary(pipeline: Pipeline, history: History, ami: str) -> str:
     cluster = history.cluster.sql
     real = f"{cluster} >= 0" if history.cluster.is_integer else f"{cluster} IS NOT NULL"
     identity = f"row({listed([*(column.sql for column in history.per), cluster])})"
+    items = "CAST(sum(size) AS BIGINT)" if holds_terms(history.schema) else "count(*)"
     counts = (
         f"SELECT version, min({history.column(CREATED_AT, 'TIMESTAMPTZ')}) AS created_at, "
-        f"min({history.column(QUERY, 'VARCHAR')}) AS query, count(*) AS items, "
+        f"min({history.column(QUERY, 'VARCHAR')}) AS query, {items} AS items, "
         f"count(DISTINCT {identity}) FILTER ({real}) AS clusters FROM {history.relation} GROUP BY version"
     )
     agreement = "SELECT NULL AS version, CAST(NULL AS DOUBLE) AS ami"

@@ -16,8 +16,14 @@ FEATURES = "version_features"
 HIGHEST_ID = "version_highest_id"
 LOCK = "version_lock"
 BOOKKEEPING = (CREATED_AT, AS_OF, QUERY, PER, FEATURES, HIGHEST_ID, LOCK)
+MODEL_STATE = "model_state"
 
 _FEATURE = '[{"name": "VARCHAR", "transform": "VARCHAR", "scaled": "BOOLEAN", "center": "DOUBLE", "scale": "DOUBLE"}]'
+
+
+def holds_terms(schema: Schema) -> bool:
+    """Whether it is a model of documents, whose clusters are matched by their terms."""
+    return bool(schema.find_all(["size", "terms", "weights", MODEL_STATE]))
 
 
 def features_value(json: str) -> str:
@@ -80,7 +86,7 @@ class History:
         groups = schema.require_all(per, "per")
         leading = [column for column in schema.columns[: schema.position("version")] if column != cluster]
         columns = list(dict.fromkeys([*groups, *(schema.require_all(key, "key") or leading)]))
-        if columns == groups and not schema.find(FEATURES):
+        if columns == groups and not (schema.find(FEATURES) or holds_terms(schema)):
             raise InputError(f'{label} has no key columns before "version". Name them with key := [...]')
         return cls(relation, schema, columns, groups, cluster)
 

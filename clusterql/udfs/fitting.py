@@ -1,7 +1,8 @@
 """Runs a clustering function: one fit for each group and period, with clusters numbered or their ids carried over."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Ints
 from clusterql.engine.change.snapshot import Snapshot
 from clusterql.engine.change.start import start_from
+from clusterql.engine.change.terms import COMPARED
 from clusterql.engine.change.tracker import Tracker
 from clusterql.engine.labels import by_size, relabel
+from clusterql.engine.topics.named import NamedTopics
 from clusterql.sql import history
 from clusterql.sql.pipeline import ROW
 from clusterql.udfs import frames
@@ -19,8 +22,9 @@ from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.history import recall
 from clusterql.udfs.inputs import features
 from clusterql.udfs.inputs.encoding import PERIOD_TOKEN, refuse_unsteady
-from clusterql.udfs.inputs.kind import Items
+from clusterql.udfs.inputs.kind import Items, refuse_faults
 from clusterql.udfs.method import METHODS, Method
+from clusterql.udfs.models import terms
 from clusterql.udfs.steps import Options, step
 
 
@@ -48,25 +52,36 @@ def groups(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Fra
 
 def fits(method: Method, options: Options, given: dict[str, Frame]) -> Iterator[Fit]:
     trackers = recall.trackers(given, options)
+    earlier = terms.load(given["model"]) if frames.length(given.get("model", {})) else {}
+    faults = []
     for group, rows in groups(options, given):
-        yield from _fit_group(method, group, rows, options, trackers[group] if options["tracked"] else None)
+        tracker = trackers[group] if options["tracked"] else None
+        topics = earlier[group].model if group in earlier else None
+        for one in _fit_group(method, group, rows, options, tracker, topics):
+            faults.append(one.items.fault)
+            yield one
+    refuse_faults(faults)
 
 
 @step
 def fit(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]].asked(options)
     result = labelled(method, options, fits(method, options, given))
-    if result and options["period"]:
-        highest = np.full(result[PERIOD_TOKEN].max() + 1, -1)
-        np.maximum.at(highest, result[PERIOD_TOKEN], result[history.HIGHEST_ID])
-        result[history.HIGHEST_ID] = np.maximum.accumulate(highest)[result[PERIOD_TOKEN]]
-    return result
+    return over_groups(result) if result and options["period"] else result
+
+
+def over_groups(result: Frame) -> Frame:
+    """With each period's highest id taken over all groups, and over the periods before."""
+    highest = np.full(result[PERIOD_TOKEN].max() + 1, -1)
+    np.maximum.at(highest, result[PERIOD_TOKEN], result[history.HIGHEST_ID])
+    return result | {history.HIGHEST_ID: np.maximum.accumulate(highest)[result[PERIOD_TOKEN]]}
 
 
 def labelled(method: Method, options: Options, found: Iterable[Fit]) -> Frame:
     """A row for each item."""
     parts = []
     for one in found:
+        one = one if method.kind.has_noise else _without_noise(method, one)
         part = _columns(method, one) | {options["name"]: np.concatenate([one.items.names, one.items.unplaced])}
         if options["per"]:
             part[recall.GROUP] = np.full(frames.length(part), one.group)
@@ -75,7 +90,10 @@ def labelled(method: Method, options: Options, found: Iterable[Fit]) -> Frame:
     return frames.by_row(result, ROW) if ROW in result else result
 
 
-def _fit_group(method: Method, group: int, rows: Frame, options: Options, tracker: Tracker | None) -> Iterator[Fit]:
+def _fit_group(
+    method: Method, group: int, rows: Frame, options: Options, tracker: Tracker | None, topics: NamedTopics | None
+) -> Iterator[Fit]:
+    """`topics` are those of `previous`, if it is a model of documents."""
     past = None
     before: Fit | None = None
     for period, frame in frames.split(rows, "period"):
@@ -85,11 +103,12 @@ def _fit_group(method: Method, group: int, rows: Frame, options: Options, tracke
             yield Fit(group, period, items, None, np.empty(0, np.int64))
             continue
         placed = items.features if options["features"] else None
-        start = None
+        start: Any = None
         if tracker:
             tracker.reach(max(period - 1, 0))
-            start = start_from(tracker.latest, items.keys, placed)
-            if start is None and before and not placed and (predict := method.model_function("predict", options)):
+            start = topics.start_for(items.data) if topics else start_from(tracker.latest, items.keys, placed)
+            predict = method.model_function("predict", options)
+            if start is None and before and predict and not (placed or topics):
                 # With no key or place in common, the period before is known by the labels that its model gives.
                 guessed = relabel(predict(before.result.model, items.data).labels, before.ids)
                 tracker.remember(period - 1, Snapshot.of(guessed, items.keys))
@@ -97,25 +116,33 @@ def _fit_group(method: Method, group: int, rows: Frame, options: Options, tracke
         if past and options["smooth"]:
             pulled = method.kind.smooth(items, *past, None if options["smooth"] == "auto" else options["smooth"])
             # The old labels are no guide after an upheaval, and say nothing of borrowed items.
-            if pulled is items or len(pulled.names) > len(items.names):
+            if pulled is items or (len(pulled.names) > len(items.names) and not topics):
                 start = None
         result = method.run(pulled.data, options, start)
-        past = pulled, result.labels
-        ids = np.full(result.labels.max() + 1, -1)
-        own, given = _ids(result.labels[: len(items.names)], items.keys, placed, tracker, period)
-        ids[own] = given
+        past, topics = (pulled, result.labels), method.kind.topics(items, result)
+        labels, ids = result.labels[: len(items.names)], np.full(result.labels.max() + 1, -1)
+        if tracker:
+            snapshot = Snapshot.of(labels, items.keys, placed)
+            snapshot = replace(snapshot, terms=topics.select(snapshot.ids).heaviest(COMPARED)) if topics else snapshot
+            tracker.remember(period, tracker.carry(snapshot))
+            ids[snapshot.ids] = tracker.latest.ids
+        else:
+            own = by_size(labels)[0]
+            ids[own] = np.arange(len(own))
         yield (before := Fit(group, period, items, result, ids, tracker.highest_id if tracker else -1))
 
 
-def _ids(labels: Ints, keys: Ints | None, placed: Any, tracker: Tracker | None, version: int) -> tuple[Ints, Ints]:
-    """The engine's labels, and the id that the user sees for each."""
-    if tracker is None:
-        own = by_size(labels)[0]
-        return own, np.arange(len(own))
-    snapshot = Snapshot.of(labels, keys, placed)
-    carried = tracker.carry(snapshot)
-    tracker.remember(version, carried)
-    return snapshot.ids, carried.ids
+def _without_noise(method: Method, one: Fit) -> Fit:
+    """With the items that the engine calls noise among the unplaced."""
+    items = one.items
+    if one.result is None or not (noise := one.result.labels[: len(items.names)] < 0).any():
+        return one
+    kept = np.flatnonzero(~noise)
+    attributes = ["labels", *(adds.attribute for adds in method.adds.values())]
+    result = {name: getattr(one.result, name)[kept] for name in attributes}
+    unplaced = np.concatenate([items.names[noise], items.unplaced])
+    items = replace(items, names=items.names[kept], keys=None if items.keys is None else items.keys[kept])
+    return replace(one, items=replace(items, unplaced=unplaced), result=SimpleNamespace(**result))
 
 
 def _columns(method: Method, one: Fit) -> Frame:

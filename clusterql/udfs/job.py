@@ -1,12 +1,13 @@
 """The first half of the plan that every clustering function shares: from a call to the inputs of a Python step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clusterql.errors import InputError
-from clusterql.sql.history import HIGHEST_ID, History
+from clusterql.sql.history import HIGHEST_ID, History, holds_terms
 from clusterql.sql.schema import Schema, names
 from clusterql.udfs.binding import Call
 from clusterql.udfs.history.recall import Past
+from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import Encoding
 from clusterql.udfs.inputs.kind import Reading, Scope
 from clusterql.udfs.method import Method
@@ -37,9 +38,13 @@ class Job:
         past = None
         if argument:
             earlier = call.sources[argument]
-            if layout.is_model(earlier.schema):  # it stands for the labels that it gives to the rows at hand
+            key = reading.key
+            if argument == "previous" and holds_terms(earlier.schema) and isinstance(method.kind, Documents):
+                earlier = replace(earlier, text="", relation=earlier.held(call.pipeline), origins=[])
+                model, key = layout.Stored.of(call.pipeline, earlier), []
+            elif layout.is_model(earlier.schema):  # it stands for the labels that it gives to the rows at hand
                 earlier = layout.predictions(earlier, method, scope, reading)
-            past = Past.of_labels(call.pipeline, argument, earlier, scope.per, reading.key)
+            past = Past.of_labels(call.pipeline, argument, earlier, scope.per, key)
         other = (past.rows, past.per, past.item) if past else (model.relation, model.per, None) if model else None
         encoding = Encoding.of(scope, reading, other)
         inputs = {"rows": encoding.rows}

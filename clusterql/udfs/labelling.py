@@ -27,7 +27,7 @@ def plan(job: Job, method: Method, step: Step) -> str:
     rows, kept, order = _rows(job, answers, method)
     columns = {column.name: column.sql for column in kept} | {name: identifier(name) for name in method.columns}
     if scope.period:
-        columns = _as_history(job, columns)
+        columns = as_history(job, reading.key, columns)
     return f"SELECT {listed(f'{value} AS {identifier(name)}' for name, value in columns.items())} FROM {rows}{order}"
 
 
@@ -49,10 +49,10 @@ def _rows(job: Job, answers: str, method: Method) -> tuple[str, Schema, str]:
     return rows, schema, "" if in_order else f" ORDER BY {listed(tokens)}"
 
 
-def _as_history(job: Job, columns: dict[str, str]) -> dict[str, str]:
+def as_history(job: Job, item: list[Column], columns: dict[str, str]) -> dict[str, str]:
     """A result by period is laid out as a versioned table, so that every reader takes it."""
     scope = job.scope
-    key: list[Column] = [*scope.per, *job.reading.key]
+    key = [*scope.per, *item]
     bookkeeping = {history.AS_OF: scope.period[0].sql}
     if scope.per:
         bookkeeping[history.PER] = name_list(scope.per)

@@ -7,8 +7,9 @@ from importlib import import_module
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
-from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.arrays import Floats
 from clusterql.engine.metrics.criteria import Scores, scores
+from clusterql.engine.topics.corpus import Corpus
 from clusterql.udfs.arguments import Argument
 from clusterql.udfs.inputs.kind import Kind
 from clusterql.udfs.steps import Options
@@ -83,8 +84,8 @@ class Method:
     def settings(self, options: Options) -> Options:
         return {name: options[name] for name in self.arguments if options.get(name) is not None}
 
-    def run(self, data: Any, options: Options, start: Ints | None) -> Any:
-        if self.model and "k" in self.arguments and options["k"] is None:
+    def run(self, data: Any, options: Options, start: Any) -> Any:
+        if self.model and "k" in self.arguments and options["k"] is None and options.get("min_gain") is None:
             from clusterql.udfs.choosing import best_k
 
             options = options | {"k": best_k(self, data, options)}
@@ -96,6 +97,10 @@ class Method:
         return found and partial(found[0], **{a: v for a, v in self.settings(options).items() if a in found[1]})
 
     def judge(self, model: Any, data: Any, options: Options) -> Scores:
+        if isinstance(data, Corpus):
+            from clusterql.engine.topics import choice
+
+            return choice.scores(model, data, self.model_function("log_likelihood", options))
         functions = (self.model_function(name, options) for name in ("predict", "log_likelihood", "free_parameters"))
         return scores(model, data, *functions)
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from clusterql.udfs.declaration import TABLE_FUNCTIONS
+from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.graph import Edges
 from clusterql.udfs.inputs.series import Steps, WholeSeries
 from clusterql.udfs.inputs.vectors import Vectors
@@ -20,6 +21,14 @@ class Shape:
 
 
 SHAPES = {
+    Documents: Shape(
+        """SELECT a.id + 90 * range AS id, concat_ws(' ', array_to_string(string_split(a.text, ' ')[:8], ' '),
+                  array_to_string(string_split(b.text, ' ')[:6], ' ')) AS text
+           FROM tickets a, range(2), tickets b WHERE b.id = hash(a.id, range) % 90 ORDER BY 1""",
+        ("id",),
+        "id",
+        "text",
+    ),
     Edges: Shape(
         """SELECT CAST(hash(range, 's') % 150 AS BIGINT) AS source,
                   CAST(if(range % 3 = 0, hash(range) % 150, source // 25 * 25 + hash(range) % 25) AS BIGINT) AS target,

@@ -1,4 +1,4 @@
-"""The evidence that ties the clusters of one version to those of another: their members, and their places."""
+"""The evidence that ties the clusters of one version to those of another: their members, places or terms."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import numpy as np
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.change.places import Places, in_same_place
 from clusterql.engine.change.snapshot import Snapshot
+from clusterql.engine.change.terms import ties
 from clusterql.engine.labels import argsort, pair_counts
 
 _PROBES = 256  # rows of each cluster that stand for it when versions share no keys
@@ -46,6 +47,11 @@ class Overlap:
 
 def overlap(old: Snapshot, new: Snapshot, places: tuple[Places, Places] | None) -> Overlap:
     """`places` are those of both versions, in the same units."""
+    if old.terms and new.terms:
+        shares, same = ties(old.terms, new.terms, new.sizes)
+        xs, ys = np.array(sorted(shares), np.int64).reshape(-1, 2).T
+        held = old.sizes[xs] * np.array([shares[cell] for cell in sorted(shares)])
+        return Overlap(xs, ys, held, old.sizes * 1.0, np.bincount(ys, held, len(new)) * 1.0, True, same, {})
     before: Ints
     after: Ints
     before, after = old.in_common(new)

@@ -37,7 +37,7 @@ def likenesses(earlier: Iterable[Snapshot], latest: Snapshot, new: Snapshot, rul
     found: list[Likeness] = []
     for snapshot in earlier:
         now = relabel(positions(latest.ids[order], snapshot.ids), latest.sizes[order])
-        if (lost := now < REMNANT * snapshot.sizes).any():
+        if (lost := now < (0 if snapshot.terms else REMNANT) * snapshot.sizes).any():
             found += _compare(snapshot.only(lost), new, rules)
     return sorted(found, key=lambda found: -found.score)
 

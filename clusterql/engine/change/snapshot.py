@@ -1,6 +1,6 @@
 """One version of a clustering, in the form in which versions are compared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from clusterql.engine.arrays import Bools, Ints, Labels
 from clusterql.engine.change.places import Places
 from clusterql.engine.labels import argsort, by_size, positions, relabel
+from clusterql.engine.topics.corpus import Corpus
 from clusterql.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class Snapshot:
     keys: Ints  # sorted; none where rows have no key
     members: Labels  # the cluster of each key, or -1 for noise
     places: Places | None  # none where rows have no features
+    terms: Corpus | None = None  # of a model of documents: a row for each cluster
 
     @classmethod
     def of(cls, labels: Ints, keys: Ints | None = None, features: "Features | None" = None) -> "Snapshot":
@@ -46,6 +48,11 @@ class Snapshot:
         return cls(ids, np.bincount(clusters + 1, minlength=1)[1:], keys, members, places)
 
     @classmethod
+    def of_terms(cls, ids: Ints, sizes: Ints, terms: Corpus) -> "Snapshot":
+        order = np.lexsort((ids, -sizes))
+        return replace(cls.empty(), ids=ids[order], sizes=sizes[order], terms=terms.take(order))
+
+    @classmethod
     def empty(cls) -> "Snapshot":
         return cls.of(np.empty(0, np.int64))
 
@@ -56,7 +63,9 @@ class Snapshot:
         """Without noise and the clusters not kept."""
         members = relabel(self.members, np.where(kept, np.cumsum(kept) - 1, -1)).astype(np.int32)
         places = self.places and self.places.only(kept)
-        return Snapshot(self.ids[kept], self.sizes[kept], self.keys[members >= 0], members[members >= 0], places)
+        terms = self.terms and self.terms.take(np.flatnonzero(kept))
+        placed = members >= 0
+        return Snapshot(self.ids[kept], self.sizes[kept], self.keys[placed], members[placed], places, terms)
 
     def in_common(self, other: "Snapshot") -> tuple[Labels, Labels]:
         """For each key that both hold, its cluster here and its cluster there."""

@@ -4,11 +4,12 @@ from clusterql.sql.text import listed
 from clusterql.udfs import arguments, choosing
 from clusterql.udfs.arguments import Argument, Domain, source, whole
 from clusterql.udfs.declaration import TableFunction, declare
+from clusterql.udfs.documents import choosing as topics
 from clusterql.udfs.inputs.series import ID, TIME
 from clusterql.udfs.models import using
 
 MODEL = source("model", "What a function such as `kmeans_model` returned, stored or not.")
-ROWS = source("source", "Rows or series with the columns that the model was fitted on.")
+ROWS = source("source", "Rows, series or documents with the columns that the model was fitted on.")
 _EXAMPLE = "$$FROM kmeans_model('customers', 3)$$"
 _PASSED_ON = Domain("what the method takes", lambda value: True)
 
@@ -16,7 +17,7 @@ declare(
     TableFunction(
         name="cluster_predict",
         family="Models",
-        description="Labels new rows or series by a model. Rows of features stream, so any number may come. "
+        description="Labels new rows, series or documents by a model. Rows of features stream, so any number may come. "
         "A row with a NULL feature, or of a `per` group that the model lacks, gets a NULL cluster.",
         arguments=[
             MODEL,
@@ -35,7 +36,7 @@ declare(
     TableFunction(
         name="cluster_score",
         family="Models",
-        description="How well a model fits rows or series, in its scaled units, with NULL for what does not apply. "
+        description="How well a model fits its kind of input, in its scaled units, with NULL for what does not apply. "
         "A model of centroids is scored as round Gaussians. A lower `bic` or `aic` is better.",
         arguments=[MODEL, ROWS, ID, TIME],
         returns=listed(using.SCORES),
@@ -62,19 +63,21 @@ declare(
         family="Models",
         description="Fits each k from 1 up. `best` marks the least BIC for `gmm` and the HMM. Otherwise it marks the "
         "highest mean silhouette, taken on up to 5,000 rows or 500 series, among the k that do more than cut off "
-        "clusters of under 3% of the items.",
+        "clusters of under 3% of the items. Documents are scored on a fifth that is held out of the fit, and `best` is "
+        "the least k that gains 98% of what any k gains over one topic. `coherence` is the mean NPMI.",
         arguments=[
-            source("source", "The rows or series to cluster."),
+            source("source", "The rows, series or documents to cluster."),
             Argument(
                 "method",
                 Domain("a function's name", lambda value: isinstance(value, str), str.lower),
-                "A vector or series function that takes `k`. 'hmm' and 'dtw' will do for those two.",
+                "A function for vectors, series or documents that takes `k`. 'hmm' and 'dtw' will do for those two.",
                 "kmeans",
             ),
             Argument(
                 "k_max",
                 whole(1, 1000),
-                "Left out, it is 10, and doubles while the best k is near it: up to 160, 40 for `gmm`, 20 for series.",
+                "Left out, it is 10, and doubles while the best k is near it: up to 160, 40 for `gmm`, 20 for series. "
+                "For documents, k rises in widening steps while that gains, up to 50.",
             ),
             *(
                 Argument(name, _PASSED_ON, "Passed to the method.")
@@ -84,8 +87,12 @@ declare(
                 )
             ),
             arguments.PER,
+            *(
+                Argument(name, _PASSED_ON, "Passed to the method.")
+                for name in ("language", "stop_words", "min_documents", "max_share", "max_terms", "idf")
+            ),
         ],
-        returns=listed(choosing.COLUMNS),
+        returns=f"{listed(choosing.COLUMNS)}; for documents {listed(topics.COLUMNS)}",
         example="FROM choose_k('customers', k_max := 6)",
         plan=choosing.plan,
     )

@@ -4,6 +4,8 @@ import numpy as np
 
 from clusterql.engine.labels import argsort
 from clusterql.errors import InputError
+from clusterql.sql.history import holds_terms
+from clusterql.sql.schema import Schema
 from clusterql.sql.text import listed
 from clusterql.udfs import frames
 from clusterql.udfs.binding import Call
@@ -17,6 +19,9 @@ COLUMNS = {"from_version": "BIGINT", "to_version": "BIGINT", "drift": "VARCHAR",
 
 def cluster_drift(call: Call) -> str:
     history = history_of(call)
+    Schema(tuple(history.per)).refuse_clash(COLUMNS)
+    if holds_terms(history.schema):
+        raise InputError("drift is measured on rows, and a model has none. cluster_lineage shows how its topics change")
     versions = Versions.of(call, history, history.relation)
     outputs = {GROUP: "BIGINT"} | COLUMNS
     found = python_step(call.pipeline, find_drift, versions.options, versions.inputs, outputs, versions.checks)

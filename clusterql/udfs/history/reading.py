@@ -51,9 +51,9 @@ class Versions:
         coded = labels.encode(keys.encode(grouped, history.item, KEY), [history.cluster], _LABEL)
         named = features.named(call, history.schema)
         columns = {"group": GROUP, "version": "version", "cluster": _LABEL} | ({"key": KEY} if history.item else {})
-        columns |= features.stored(named, history.schema)
+        columns |= features.stored(named, history.schema) | recall.compared_terms(history.schema)
         inputs = {"rows": (f"{coded} WHERE cluster IS NOT NULL AND version IS NOT NULL AND {KEY} IS NOT NULL", columns)}
-        if history.has(layout.FEATURES) and not named:
+        if history.has(layout.FEATURES) and not (named or layout.holds_terms(history.schema)):
             # Which columns a version used is in its rows, so all that may have served are read.
             own = ("cluster", "version", *layout.BOOKKEEPING)
             columns |= {

@@ -9,11 +9,12 @@ import numpy as np
 from clusterql.engine.arrays import Ints
 from clusterql.engine.change.recognition import REMNANT
 from clusterql.engine.change.snapshot import Snapshot
+from clusterql.engine.change.terms import COMPARED
 from clusterql.engine.change.tracker import Tracker
 from clusterql.engine.change.transitions import Rules
 from clusterql.engine.labels import dense
 from clusterql.errors import InputError
-from clusterql.sql.history import HIGHEST_ID, History
+from clusterql.sql.history import HIGHEST_ID, History, holds_terms
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import PREFIX
@@ -22,7 +23,7 @@ from clusterql.udfs import frames
 from clusterql.udfs.arguments import Argument, number, whole
 from clusterql.udfs.binding import Source
 from clusterql.udfs.frames import Frame, Texts
-from clusterql.udfs.inputs import features
+from clusterql.udfs.inputs import documents, features
 from clusterql.udfs.steps import Input, Options
 
 GROUP, KEY = PREFIX + "group", PREFIX + "key"
@@ -104,13 +105,23 @@ class Past:
 
     def inputs(self, groups: Tokens, keys: Tokens, described: Sequence[Options]) -> dict[str, Input]:
         """The frames that `trackers` reads."""
-        rows = keys.encode(groups.encode(self.rows, self.per, GROUP), self.item, KEY)
-        columns = {"group": GROUP, "version": "version", "cluster": "cluster"} | ({"key": KEY} if self.item else {})
-        placed = f"{rows} WHERE cluster IS NOT NULL AND {KEY} IS NOT NULL"
+        rows = groups.encode(self.rows, self.per, GROUP)
+        columns = {"group": GROUP, "version": "version", "cluster": "cluster"} | compared_terms(self.schema)
+        placed = f"{rows} WHERE cluster IS NOT NULL"
+        if self.item:
+            columns["key"] = KEY
+            placed = f"{keys.encode(rows, self.item, KEY)} WHERE cluster IS NOT NULL AND {KEY} IS NOT NULL"
         return {
             "past": (placed, columns | features.stored(described, self.schema)),
             "marks": ("(SELECT 1)", self.marks),
         }
+
+
+def compared_terms(schema: Schema) -> dict[str, str]:
+    """What `snapshot` needs of a model of documents."""
+    if not holds_terms(schema):
+        return {}
+    return {"size": "coalesce(size, 1)", "terms": f"terms[:{COMPARED}]", "weights": f"weights[:{COMPARED}]"}
 
 
 def refuse_odd_labels(cluster: Column) -> None:
@@ -132,6 +143,10 @@ def varies(feature: str, frame: Frame) -> bool:
 
 def snapshot(frame: Frame, described: Sequence[Options]) -> Snapshot:
     """Of the rows of one version and group."""
+    if "terms" in frame:
+        if len(np.unique(frame["cluster"])) < len(frame["cluster"]):
+            raise InputError("a version of a model must have each cluster once. If it has groups, give per := [...]")
+        return Snapshot.of_terms(frame["cluster"], frame["size"], documents.weighted(frame["terms"], frame["weights"]))
     coded = None
     if described and all(features.slot(feature["name"]) in frame for feature in described):
         coded = features.coded(frame, described)

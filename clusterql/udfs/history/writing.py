@@ -18,7 +18,7 @@ from clusterql.udfs.frames import Frame, Lists
 from clusterql.udfs.history import recall
 from clusterql.udfs.history.recall import GROUP, KEY, Past
 from clusterql.udfs.inputs import features
-from clusterql.udfs.models.layout import is_model
+from clusterql.udfs.models.layout import PER, STATE, is_model
 from clusterql.udfs.steps import Options, python_step, step
 
 _ID, _RECORD, _FIRST, _HIGHEST, _SHARES = (PREFIX + name for name in ("id", "record", "first", "highest", "shares"))
@@ -38,13 +38,18 @@ def first_version(call: Call) -> str:
     per = result.schema.require_all(call["per"], "per") or result.schema.find_all(origin.per)
     rest = result.schema.without([*per, result.schema.find("cluster")])
     item = result.schema.require_all(call["key"], "key") or rest.find_all(origin.key) or list(rest.columns[:1])
-    key = list(dict.fromkeys([*per, *item]))
-    if key == per or result.schema.find("cluster") in key:
+    key = leading = list(dict.fromkeys([*per, *item]))
+    if layout.holds_terms(result.schema):  # a model's rows are its clusters
+        stored = result.schema.find(PER)
+        key = per = per or result.schema.require_all(stored.listed_names if stored else None, "the model's per")
+        leading = [*per, result.schema.require("cluster", "")]
+    elif key == per or result.schema.find("cluster") in key:
         raise InputError(f"the result needs a key beside cluster and per, but has: {result.schema}")
     rows = _matched(call, call.pipeline.numbered(result.relation), result.schema, key, per, None)
     own = _bookkeeping(call, "1", per, layout.as_of_value(call["as_of"]))
     columns = _values(result.schema)
-    layout_ = {column.name: columns[column.name] for column in key} | {"version": own.pop("version")} | columns | own
+    layout_ = {column.name: columns[column.name] for column in leading} | {"version": own.pop("version")}
+    layout_ |= columns | own
     return f"SELECT {listed(f'{value} AS {identifier(name)}' for name, value in layout_.items())} FROM {rows}"
 
 
@@ -78,7 +83,7 @@ def next_version(call: Call) -> str:
 def _result(call: Call) -> Source:
     result = call.sources["query"]
     layout.refuse_reserved(result.schema)
-    if is_model(result.schema):
+    if is_model(result.schema) and not layout.holds_terms(result.schema):
         raise InputError("this is a model. Version the labels, and describe a version with ..._model(labels := ...)")
     cluster = result.schema.find("cluster")
     if cluster is None:
@@ -119,7 +124,7 @@ def _matched(call: Call, rows: str, schema: Schema, key: list[Column], per: list
     groups = Tokens(pipeline, (rows, per), *([(past.rows, per)] if past else []), ranked=True)
     keys = Tokens(pipeline, (rows, item), *([(past.rows, item)] if past else []))
     columns = {"row": ROW, "group": GROUP, "cluster": f"coalesce(CAST(cluster AS BIGINT), {_UNPLACED})"}
-    columns |= ({"key": KEY} if item else {}) | features.stored(described, schema)
+    columns |= ({"key": KEY} if item else {}) | features.stored(described, schema) | recall.compared_terms(schema)
     outputs = {ROW: "BIGINT", _ID: "INTEGER", _RECORD: "VARCHAR", _FIRST: "BOOLEAN", _HIGHEST: "INTEGER"}
     if shares := _memberships(schema):
         columns["shares"], outputs[_SHARES] = shares.sql, "DOUBLE[]"
@@ -167,7 +172,7 @@ def _bookkeeping(call: Call, version: str, per: list[Column], as_of: str) -> dic
 def _is_new(call: Call, history: History, schema: Schema, fresh: str, latest: str, as_of: str) -> str:
     """A condition that is false for a retry of the latest version, and fails if `as_of` would rewrite the past."""
     # Sums of doubles differ in their last digits from run to run, and so does a warm start's cluster_distance.
-    compared = [column for column in schema if not column.name.lower().startswith("cluster_")]
+    compared = [column for column in schema if not column.name.lower().startswith(("cluster_", STATE))]
     values = listed(
         f"TRY_CAST({c.sql} AS {c.type.replace('DOUBLE', 'FLOAT')})" if c.type.startswith("DOUBLE") else c.sql
         for c in compared

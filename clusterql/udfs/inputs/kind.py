@@ -17,6 +17,7 @@ from clusterql.udfs.steps import Options
 
 if TYPE_CHECKING:
     from clusterql.engine.features import Coding, Features
+    from clusterql.engine.topics.named import NamedTopics
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,13 @@ class Items:
     keys: Ints | None = None
     features: "Features | None" = None  # by step where the items are whole series
     unplaced: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # names of items that get a NULL cluster
+    fault: str = ""  # why none could be placed, which is an error if it holds for every group and period
+
+
+def refuse_faults(faults: Sequence[str]) -> None:
+    """Given the `fault` of each group and period."""
+    if faults and all(faults):
+        raise InputError(faults[0])
 
 
 class Kind:
@@ -92,6 +100,7 @@ class Kind:
     optional: Sequence[Argument] = ()  # arguments that it reads for the functions that declare them
     returns: str  # the result's columns before `cluster`, for the reference
     adds: Sequence[tuple[str, str]] = ()  # columns that `describe` gives, with their SQL types
+    has_noise = True  # or else the engine's -1 is an item that it could not place
 
     def plan(self, scope: Scope) -> Reading:
         raise NotImplementedError
@@ -110,6 +119,10 @@ class Kind:
         follow the period's own, and are dropped from the result.
         """
         raise NotImplementedError
+
+    def topics(self, items: Items, result: Any) -> "NamedTopics | None":
+        """The clusters' terms, where it is those and not keys or places that carry over to another clustering."""
+        return None
 
     def describe(self, items: Items, labels: Labels) -> Frame:
         return {}

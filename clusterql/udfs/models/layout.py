@@ -5,20 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from clusterql.errors import InputError
+from clusterql.sql.diff import one_version
+from clusterql.sql.history import HIGHEST_ID, MODEL_STATE, History, holds_terms
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import identifier, listed, literal
 from clusterql.sql.tokens import Tokens
 from clusterql.udfs.binding import Call, Source
 from clusterql.udfs.history.recall import GROUP
+from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.kind import Reading, Scope
 from clusterql.udfs.method import METHODS, Method
+from clusterql.udfs.models import terms
 from clusterql.udfs.steps import Input, Options
 
 # These three say in their types what a plan must know before it has read a row.
 METHOD, COLUMNS, PER = "model_method", "model_columns", "model_per"
 # All that prediction needs, exactly and in scaled units. The columns before it show the same in the user's units.
-STATE = "model_state"
+STATE = MODEL_STATE
 STATE_STRUCTURE = {
     "settings": "VARCHAR",
     "scaling": [{"name": "VARCHAR", "transform": "VARCHAR", "center": "DOUBLE", "scale": "DOUBLE", "least": "DOUBLE"}],
@@ -43,7 +47,7 @@ def is_model(schema: Schema) -> bool:
 
 @dataclass(frozen=True)
 class Stored:
-    """A model that a call was given."""
+    """A model that a call was given. A versioned one stands for its latest version."""
 
     relation: str
     method: Method
@@ -53,6 +57,8 @@ class Stored:
     @classmethod
     def of(cls, pipeline: Pipeline, source: Source) -> "Stored":
         schema = source.schema
+        if not is_model(schema) and schema.find_all(["term", "weight"]) and (ids := schema.find("cluster", "id")):
+            return cls(terms.of_centroids(pipeline, source.relation, ids), METHODS["bisect"], [], [])
         method, columns = schema.find(METHOD), schema.find(COLUMNS)
         if not (method and columns and is_model(schema) and schema.find("cluster")):
             raise InputError(
@@ -64,15 +70,29 @@ class Stored:
             raise InputError(f"the model is of the method {literal(name)}, which this release does not have")
         per = schema.find(PER)
         groups = schema.require_all(per.listed_names if per else None, "the model's per")
-        return cls(source.held(pipeline), METHODS[name], columns.listed_names, groups)
+        if isinstance(METHODS[name].kind, Documents) and not holds_terms(schema):
+            raise InputError(f"a model of documents needs the columns size, terms and weights, but has: {schema}")
+        relation = source.held(pipeline)
+        if schema.find("version") and schema.find(HIGHEST_ID):
+            relation = one_version(pipeline, History.of("model", relation, schema, None, None), None, None)
+        return cls(relation, METHODS[name], columns.listed_names, groups)
+
+    @property
+    def of_documents(self) -> bool:
+        return isinstance(self.method.kind, Documents)
+
+    def require_documents(self) -> "Stored":
+        if not self.of_documents:
+            raise InputError(f"this is a model of {self.method.name}, which has no terms")
+        return self
 
     def inputs(self, groups: Tokens) -> dict[str, Input]:
-        columns = {"group": GROUP, "cluster": "cluster", "state": f"CAST(to_json({STATE}) AS VARCHAR)"}
-        return {"model": (groups.encode(self.relation, self.per, GROUP), columns)}
+        own = terms.STORED if self.of_documents else {"state": f"CAST(to_json({STATE}) AS VARCHAR)"}
+        return {"model": (groups.encode(self.relation, self.per, GROUP), {"group": GROUP, "cluster": "cluster"} | own)}
 
-    def bind(self, call: Call) -> None:
-        """Have `call` read its argument `source` as the model's own function did."""
-        schema, wanted = call.sources["source"].schema, [*(column.name for column in self.per), *self.columns]
+    def bind(self, call: Call, source: str = "source") -> None:
+        """Have `call` read that argument as the model's own function did."""
+        schema, wanted = call.sources[source].schema, [*(column.name for column in self.per), *self.columns]
         if missing := [name for name in wanted if not schema.find(name)]:
             raise InputError(
                 f"the model needs {listed(map(identifier, missing))}, which the source lacks. Its columns are: {schema}"

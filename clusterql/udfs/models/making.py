@@ -9,10 +9,10 @@ import numpy as np
 from clusterql.engine.change.start import start_from
 from clusterql.engine.labels import positions, relabel
 from clusterql.errors import InputError
-from clusterql.sql.history import FEATURES
-from clusterql.sql.schema import Column, name_list
+from clusterql.sql.history import FEATURES, HIGHEST_ID, refuse_reserved
+from clusterql.sql.schema import Column, Schema, name_list
 from clusterql.sql.text import PREFIX, identifier, listed, literal
-from clusterql.udfs import fitting, frames
+from clusterql.udfs import fitting, frames, labelling
 from clusterql.udfs.arguments import SOURCE, Argument
 from clusterql.udfs.binding import Call
 from clusterql.udfs.declaration import TableFunction
@@ -20,10 +20,12 @@ from clusterql.udfs.fitting import Fit
 from clusterql.udfs.frames import Frame, Texts
 from clusterql.udfs.history import recall
 from clusterql.udfs.history.recall import GROUP
+from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import PERIOD_TOKEN
+from clusterql.udfs.inputs.kind import refuse_faults
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Method, Modelled
-from clusterql.udfs.models import layout, state
+from clusterql.udfs.models import layout, state, terms
 from clusterql.udfs.steps import Options, step
 
 LABELS = Argument(
@@ -33,14 +35,15 @@ _ROW = PREFIX + "description"
 
 
 def function(fitter: TableFunction, method: Method, model: Modelled) -> TableFunction:
-    shown = [column for columns in model.shows for column in columns.structure]
+    shown = ["centroid", *(column for columns in model.shows for column in columns.structure)]
+    shown = list(terms.SHOWN) if isinstance(method.kind, Documents) else shown
     return replace(
         fitter,
         name=model.name,
         family="Models",
         description=f"The model that `{fitter.name}` fits, with the same arguments and cluster numbers.",
         arguments=[*fitter.arguments, LABELS],
-        returns=listed(["cluster", "size", "centroid", *shown, "model_*"]),
+        returns=listed(["cluster", "size", *shown, "model_*"]),
         example=fitter.example.replace(fitter.name, model.name),
         plan=lambda call: _plan(call, method, model),
     )
@@ -50,24 +53,35 @@ def _plan(call: Call, method: Method, model: Modelled) -> str:
     if call["labels"] and (call["previous"] or call["period"]):
         raise InputError("labels describes one stored clustering, so it goes with neither previous nor period")
     job = Job.of(call, method)
-    scope, inputs = job.scope, job.options["inputs"]
+    scope = job.scope
     if call["labels"] and not job.reading.key:
         raise InputError("labels are found by key, and the rows have none. Name it with key := [...]")
     by_default = call["metric"] != "cosine" and all(call[name] is None for name in ("columns", "transform", "scale"))
     if call["labels"] and by_default:
         job.checks.extend(_refuse_other_features(call, job.reading.features))
-    structure = {"centroid": layout.centroid_structure(inputs, series=not job.reading.rows)}
-    structure |= {column: type for columns in model.shows for column, type in columns.structure.items()}
-    columns = {"cluster": "cluster", "size": "size"} | {name: f"{_ROW}.{identifier(name)}" for name in structure}
-    columns[layout.METHOD] = name_list([Column(method.name, "")])
-    columns[layout.COLUMNS] = name_list([Column(feature["name"], "") for feature in inputs])
-    columns |= ({layout.PER: name_list(scope.per)} if scope.per else {}) | {layout.STATE: f"{_ROW}.state"}
+    outputs = {GROUP: "BIGINT", PERIOD_TOKEN: "INTEGER", "cluster": "INTEGER", "size": "BIGINT", HIGHEST_ID: "INTEGER"}
+    if of_documents := isinstance(method.kind, Documents):
+        rows = job.run(describe, outputs | terms.OUTPUTS)
+        shown, read, stored = {name: name for name in terms.SHOWN}, job.options["read"], terms.STATE_VALUE
+    else:
+        inputs = job.options["inputs"]
+        structure = {"centroid": layout.centroid_structure(inputs, series=not job.reading.rows)}
+        structure |= {column: type for columns in model.shows for column, type in columns.structure.items()}
+        parsed = layout.from_json(_ROW, structure | {"state": layout.STATE_STRUCTURE})
+        rows = job.run(describe, outputs | {_ROW: "VARCHAR"})
+        rows = call.pipeline.step("parsed", f"SELECT * REPLACE ({parsed} AS {_ROW}) FROM {rows}")
+        shown = {name: f"{_ROW}.{identifier(name)}" for name in structure}
+        read, stored = [feature["name"] for feature in inputs], f"{_ROW}.state"
+    columns = {"cluster": "cluster", "size": "size"} | shown | {layout.METHOD: name_list([Column(method.name, "")])}
+    columns[layout.COLUMNS] = name_list([Column(name, "") for name in read])
+    columns |= ({layout.PER: name_list(scope.per)} if scope.per else {}) | {layout.STATE: stored}
     scope.refuse_clash(list(columns))
-    outputs = {GROUP: "BIGINT", PERIOD_TOKEN: "BIGINT", "cluster": "INTEGER", "size": "BIGINT", _ROW: "VARCHAR"}
-    parsed = layout.from_json(_ROW, structure | {"state": layout.STATE_STRUCTURE})
-    rows = call.pipeline.step("parsed", f"SELECT * REPLACE ({parsed} AS {_ROW}) FROM {job.run(describe, outputs)}")
-    values = [*(column.sql for column in scope.cuts), *(f"{value} AS {name}" for name, value in columns.items())]
-    return f"SELECT {listed(values)} FROM {job.encoding.decode(rows, {})} ORDER BY {GROUP}, {PERIOD_TOKEN}, cluster"
+    columns = {column.name: column.sql for column in scope.cuts} | columns
+    if of_documents and scope.period:
+        refuse_reserved(Schema(tuple(scope.cuts)))
+        columns = labelling.as_history(job, [Column("cluster", "INTEGER")], columns)
+    values = listed(f"{value} AS {identifier(name)}" for name, value in columns.items())
+    return f"SELECT {values} FROM {job.encoding.decode(rows, {})} ORDER BY {GROUP}, {PERIOD_TOKEN}, cluster"
 
 
 def _refuse_other_features(call: Call, described: list[Options]) -> list[str]:
@@ -92,21 +106,25 @@ def _refuse_other_features(call: Call, described: list[Options]) -> list[str]:
 @step
 def describe(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]]
-    assert method.model
     parts = []
     for fit in (_stored_fits if options["labels"] else fitting.fits)(method, options, given):
-        if fit.result is None or not fit.items.features:
+        if fit.result is None:
             continue
         order = np.argsort(fit.ids)[(fit.ids < 0).sum() :]
-        coding = fit.items.features.coding
-        model = state.select(fit.result.model, order)
-        described = state.State(fit.ids[order], model, coding, state.settings(method, options, coding))
         sizes = np.bincount(fit.result.labels[: len(fit.items.names)] + 1, minlength=len(fit.ids) + 1)[1:]
-        part = {"cluster": described.ids, "size": sizes[order]}
-        part |= {GROUP: np.full(len(order), fit.group), PERIOD_TOKEN: np.full(len(order), fit.period)}
-        texts = state.rows(described, method.model.shows, getattr(fit.result, "trace", np.empty(0)))
-        parts.append(part | {_ROW: Texts.of(list(texts))})
-    return frames.concatenate(parts)
+        marks = {GROUP: fit.group, PERIOD_TOKEN: fit.period, HIGHEST_ID: fit.highest_id}
+        part = {"cluster": fit.ids[order], "size": sizes[order]} | {n: np.full(len(order), v) for n, v in marks.items()}
+        topics = method.kind.topics(fit.items, fit.result)
+        trace = getattr(fit.result, "trace", np.empty(0))
+        if topics:
+            parts.append(part | terms.rows(method, options, topics.select(order), trace))
+        else:
+            assert method.model and fit.items.features
+            coding, model = fit.items.features.coding, state.select(fit.result.model, order)
+            described = state.State(fit.ids[order], model, state.settings(method, options, coding), coding)
+            parts.append(part | {_ROW: Texts.of(list(state.rows(described, method.model.shows, trace)))})
+    result = frames.concatenate(parts)
+    return fitting.over_groups(result) if frames.length(result) else result
 
 
 def _stored_fits(method: Method, options: Options, given: dict[str, Frame]) -> Iterator[Fit]:
@@ -116,7 +134,8 @@ def _stored_fits(method: Method, options: Options, given: dict[str, Frame]) -> I
     found = False
     for group, rows in fitting.groups(options, given):
         items, stored = method.kind.load(rows, options), trackers[group].latest
-        if (labels := start_from(stored, items.keys, None)) is not None:
+        refuse_faults([] if options["per"] else [items.fault])
+        if len(items.names) and (labels := start_from(stored, items.keys, None)) is not None:
             assert items.keys is not None
             ids = np.empty(labels.max() + 1, np.int64)
             known = labels >= 0

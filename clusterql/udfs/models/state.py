@@ -18,16 +18,23 @@ if TYPE_CHECKING:
     from clusterql.engine.features import Coding
 
 _READING = ("transform", "scale", "derivative", "metric")  # the arguments that say how input is prepared
+DAMAGED = "model_state is damaged, or its rows are of several fits. Fit the model again"
 
 
 @dataclass(frozen=True)
-class State:
+class Fitted:
     """The model of one group. Its clusters are in the order of their ids."""
 
     ids: Ints
     model: Any
+    settings: Options  # the fit's arguments
+
+
+@dataclass(frozen=True)
+class State(Fitted):
+    """A model of features, which its settings have as `inputs`."""
+
     coding: "Coding"
-    settings: Options  # the fit's arguments, and as `inputs` its features
 
 
 def select(model: Any, clusters: Ints) -> Any:
@@ -90,18 +97,25 @@ def _centroid(own: dict[str, Floats], state: State, places: Sequence[list[int]])
     return centroid
 
 
-def load(method: Method, stored: Frame, inputs: Sequence[Options]) -> dict[int, State]:
-    """The state of each group. `inputs` describes the columns of the rows that it is to be used on."""
+def by_group(stored: Frame) -> Iterator[tuple[int, Frame]]:
+    """A model's rows, in the order of their clusters."""
     if not frames.length(stored):
         raise InputError("the model has no rows")
-    states = {}
     for group, part in frames.split(stored, "group"):
         if part["cluster"].dtype.kind != "i" or len(np.unique(part["cluster"])) < len(part["cluster"]):
             raise InputError("the model must have each cluster once. If it has several periods, keep one")
+        in_order = (np.diff(part["cluster"]) > 0).all()
+        yield group, part if in_order else frames.take(part, np.argsort(part["cluster"]))
+
+
+def load(method: Method, stored: Frame, inputs: Sequence[Options]) -> dict[int, State]:
+    """The state of each group. `inputs` describes the columns of the rows that it is to be used on."""
+    states = {}
+    for group, part in by_group(stored):
         try:
-            states[group] = _load(method, frames.take(part, np.argsort(part["cluster"])))
+            states[group] = _load(method, part)
         except (KeyError, TypeError, IndexError, ValueError) as error:
-            raise InputError("model_state is damaged, or its rows are of several fits. Fit the model again") from error
+            raise InputError(DAMAGED) from error
         for now, then in zip(inputs, states[group].settings["inputs"], strict=True):
             if now["form"] != then["form"]:
                 raise InputError(
@@ -132,4 +146,4 @@ def _load(method: Method, part: Frame) -> State:
                 raise ValueError
             parts.setdefault(parameter["name"], []).append(values)
     parts = {name: np.stack(each) if len({a.shape for a in each}) == 1 else each for name, each in parts.items()}
-    return State(part["cluster"], engine_function(method.model.type)(**parts), coding, given)
+    return State(part["cluster"], engine_function(method.model.type)(**parts), given, coding)

@@ -1,6 +1,8 @@
-"""`cluster_predict` for series, `cluster_score` and `fit_trace`."""
+"""`cluster_predict` for series and documents, `cluster_score` and `fit_trace`."""
 
 from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -13,25 +15,26 @@ from clusterql.udfs.fitting import Fit
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.history.recall import GROUP
 from clusterql.udfs.inputs import features
+from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.kind import Items
 from clusterql.udfs.inputs.vectors import Vectors
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Method
-from clusterql.udfs.models import layout, ranking, state, streaming
-from clusterql.udfs.models.state import State
+from clusterql.udfs.models import layout, ranking, state, streaming, terms
 from clusterql.udfs.steps import Options, step
 
 SCORES = {"items": "BIGINT"} | dict.fromkeys(Scores._fields, "DOUBLE")
 
 
-def _model(call: Call) -> layout.Stored:
+def given_model(call: Call, source: str = "source") -> layout.Stored:
+    """The argument `model`, by which `call` is then to read `source`."""
     model = layout.Stored.of(call.pipeline, call.sources["model"])
-    model.bind(call)
+    model.bind(call, source)
     return model
 
 
 def cluster_predict(call: Call) -> str:
-    model = _model(call)
+    model = given_model(call)
     method = model.method
     if isinstance(method.kind, Vectors):
         return streaming.plan(call, model)
@@ -39,13 +42,14 @@ def cluster_predict(call: Call) -> str:
     if call["top"] == 1:
         return labelling.plan(job, method, predict)
     if job.reading.rows:
-        raise InputError("the steps of a series have one best path, so top must be 1")
+        why = "each document needs an id" if model.of_documents else "the steps of a series have one best path"
+        raise InputError(f"{why}, {'or else' if model.of_documents else 'so'} top must be 1")
     ranked = labelling.plan(job, ranking.with_rank(method), predict)
     return f"FROM ({ranked}) ORDER BY {listed(c.sql for c in [*job.scope.per, *job.reading.key])}, {ranking.RANK}"
 
 
 def cluster_score(call: Call) -> str:
-    model = _model(call)
+    model = given_model(call)
     job = Job.of(call, model.method, "source", model)
     rows = job.encoding.decode(job.run(score, {GROUP: "BIGINT"} | SCORES), {})
     return f"SELECT {listed([*(column.sql for column in job.scope.per), *SCORES])} FROM {rows} ORDER BY {GROUP}"
@@ -53,14 +57,18 @@ def cluster_score(call: Call) -> str:
 
 def fit_trace(call: Call) -> str:
     model = layout.Stored.of(call.pipeline, call.sources["model"])
-    cuts = [c.sql for c in call.sources["model"].schema.columns[: call.sources["model"].schema.position("cluster")]]
+    schema = call.sources["model"].schema
+    cuts = [column.sql for column in schema.columns[: schema.position("cluster")]]
     traces = f"SELECT DISTINCT {listed([*cuts, f'{layout.STATE}.trace AS steps'])} FROM {model.relation}"
     steps = ["CAST(generate_subscripts(steps, 1) AS INTEGER) AS iteration", "unnest(steps) AS objective"]
     return f"SELECT {listed([*cuts, *steps])} FROM ({traces}) ORDER BY ALL"
 
 
-def _applied(method: Method, options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Items, State | None]]:
-    """Each group's items, prepared as in the fit. A group that the model lacks has none placed."""
+def _applied(method: Method, options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Items, Any]]:
+    """Each group's items, prepared as in the fit, and its model. A group that the model lacks has none placed."""
+    if isinstance(method.kind, Documents):
+        yield from terms.applied(options, given)
+        return
     states = state.load(method, given["model"], options["inputs"])
     for group, rows in frames.split(given["rows"], "group"):
         known = states.get(group)
@@ -75,18 +83,23 @@ def _applied(method: Method, options: Options, given: dict[str, Frame]) -> Itera
 
 @step
 def predict(options: Options, given: dict[str, Frame]) -> Frame:
-    method = METHODS[options["method"]]
+    method, top = METHODS[options["method"]], options["top"]
     found = []
     for group, items, known in _applied(method, options, given):
         if known is None or not len(items.names):
             found.append(Fit(group, 0, items, None, np.empty(0, np.int64)))
-        elif options["top"] == 1:
+        elif top == 1:
             found.append(Fit(group, 0, items, ranking.predictor(method, known)(known.model, items.data), known.ids))
         else:
-            ranked = ranking.nearest_clusters(method, known, items.data, options["top"])
-            repeated = Items(None, items.names[ranked.items], unplaced=items.unplaced)
+            if rank := method.model_function("rank", {}):
+                fields = zip(("items", "labels", "rank", "similarity"), rank(known.model, items.data, top), strict=True)
+                ranked: Any = SimpleNamespace(**dict(fields))
+            else:
+                ranked = ranking.nearest_clusters(method, known, items.data, top)
+            unranked = np.concatenate([np.delete(items.names, ranked.items), items.unplaced])
+            repeated = Items(None, items.names[ranked.items], unplaced=unranked)
             found.append(Fit(group, 0, repeated, ranked, known.ids))
-    return fitting.labelled(method if options["top"] == 1 else ranking.with_rank(method), options, found)
+    return fitting.labelled(method if top == 1 else ranking.with_rank(method), options, found)
 
 
 @step

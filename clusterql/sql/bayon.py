@@ -1,0 +1,35 @@
+"""The files of the bayon tool: a line for each document or centroid, with its id, then term and weight in turn."""
+
+from clusterql.sql.pipeline import Pipeline
+from clusterql.sql.text import literal
+
+_LONGEST_LINE = 1 << 26
+
+
+def read(pipeline: Pipeline, path: str) -> str:
+    whole_lines = f"columns = {{line: 'VARCHAR'}}, delim = chr(1), quote = '', max_line_size = {_LONGEST_LINE}"
+    file = f"read_csv({literal(path)}, {whole_lines}, header = false, auto_detect = false, strict_mode = false)"
+    lines = f"SELECT string_split(trim(rtrim(line, e' \\t\\r')), chr(9)) AS fields FROM {file}"
+    split = pipeline.step("lines", f"FROM ({lines}) WHERE fields <> ['']")
+    start = "left(array_to_string(fields, ' '), 60)"
+    sound = pipeline.checked(
+        "true",
+        (
+            "len(fields) = 1 AND regexp_matches(fields[1], '[ ,;|]')",
+            pipeline.error(
+                "the line '\0' has no tab. Fields must be separated by tabs, with no title above them", start
+            ),
+        ),
+        ("len(fields) % 2 = 0", pipeline.error("the line '\0' has a term without a weight, or lacks its id", start)),
+        ("fields[1] = ''", pipeline.error("the line '\0' has no id", start)),
+    )
+    # A line with an id alone is an empty document, which keeps a row.
+    places = "unnest(generate_series(2, greatest(len(fields), 2), 2))"
+    cells = f"SELECT trim(fields[1]) AS id, fields, {places} AS place FROM {split} WHERE {sound}"
+    cells = f"SELECT id, trim(fields[place]) AS term, fields[place + 1] AS given FROM ({cells})"
+    weight = "TRY_CAST(given AS DOUBLE)"
+    message = "the term '\0' of '\0' has the weight '\0', which is no number. Look for a header or a decimal comma"
+    weight = pipeline.checked(
+        weight, (f"{weight} IS NULL AND term IS NOT NULL", pipeline.error(message, "term", "id", "given"))
+    )
+    return f"SELECT id, term, {weight} AS weight FROM ({cells})"

@@ -1,0 +1,1 @@
+"""The functions for documents that do not cluster them."""
