@@ -37,7 +37,7 @@ FROM range(600);
 CREATE TABLE tickets AS
 SELECT range AS id,
        DATE '2026-03-02' + CAST(range // 30 * 7 AS INTEGER) AS week,
-       'My ' || array_to_string([words[1 + CAST(hash(id, place) % 10 AS INTEGER)] FOR place IN range(8)], ' and ') AS text
+       'My ' || array_to_string([words[1 + CAST(hash(8 * id + place) % 10 AS INTEGER)] FOR place IN range(8)], ' and ') AS text
 FROM range(90), (VALUES
     (0, string_split('invoice refund payment charge card receipt price discount tax bank', ' ')),
     (1, string_split('parcel delivery courier address package warehouse truck box delay door', ' ')),

@@ -111,6 +111,7 @@ def test_equal_values_make_at_most_one_cluster(con, subject):
     if not subject.shape.value:
         pytest.skip("edges have no values")
     constants = ", ".join(f"7.0 AS {name}" for name, type in types(con, "noisy").items() if type == "DOUBLE")
+    constants = constants or "'lost parcel' AS text"
     con.execute(f"CREATE TABLE flat AS SELECT * REPLACE ({constants}) FROM noisy")
     assert set(labels(con, subject, subject.call("flat")).values()) in ({0}, {-1})
     assert "nan" not in str(everything(con, subject.call("flat")))
@@ -178,7 +179,7 @@ def test_versions_find_the_natural_key(con, subject):
 
 
 def test_its_output_is_an_input(con, subject):
-    if subject.shape.key not in subject.shape.ids or subject.shape.key == "series_id":
+    if subject.shape.value not in types(con, f"FROM {subject.call()}"):
         pytest.skip("the result is not the input's rows")
     con.execute(f"CREATE TABLE once AS FROM {subject.call()}")
     assert everything(con, subject.call("once")) == everything(con, "once")

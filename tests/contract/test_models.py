@@ -33,6 +33,7 @@ def assert_alike(con, predicted, fitted):
 @pytest.mark.parametrize("more", ["", "transform := 'log'", "per := 'g'"])
 def test_predicting_the_training_rows_gives_the_fits_own_result(con, subject, more):
     key, spoiled = subject.shape.key, subject.shape.value
+    more = "stop_words := ['Parcels'], max_terms := 25" if spoiled == "text" and "transform" in more else more
     con.execute(f"""CREATE TABLE given AS SELECT * REPLACE (if({key} = 7, NULL, {spoiled}) AS {spoiled}),
                     ['a', NULL][{key} // 2 % 2 + 1] AS g FROM noisy""")
     con.execute(f"CREATE TABLE m AS FROM {model(subject, 'given', more)}")
@@ -68,10 +69,11 @@ def test_previous_takes_a_model(con, subject):
 
 def test_a_missing_or_retyped_column_is_named(con, subject):
     name = subject.shape.value
+    retyped = "1.5" if name == "text" else "'x'"
     con.execute(f"CREATE TABLE m AS FROM {model(subject)}")
     for function in ("cluster_predict", "cluster_score"):
         refuses(con, f"FROM {function}('m', 'SELECT * RENAME ({name} AS other) FROM noisy')", f'"{name}"', "other")
-        refuses(con, f"FROM {function}('m', $$SELECT * REPLACE ('x' AS {name}) FROM noisy$$)", f'"{name}"')
+        refuses(con, f"FROM {function}('m', $$SELECT * REPLACE ({retyped} AS {name}) FROM noisy$$)", f'"{name}"')
         refuses(con, f"FROM {function}('noisy', 'noisy')", "model needs")
         refuses(con, f"FROM {function}('FROM m UNION ALL FROM m', 'noisy')", "each cluster once")
     shouting = f"SELECT * RENAME ({name} AS {name.upper()}) FROM noisy"

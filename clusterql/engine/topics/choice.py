@@ -19,8 +19,8 @@ LogLikelihood = Callable[[Topics, Corpus], tuple[float, float]]
 
 _HELD_OUT = 5  # one document in so many
 _LADDER = (*range(1, 11), 12, 15, 20, 25, 30, 40, 50)
-_PATIENCE = 4  # steps of the ladder without a gain
-_NEAR_BEST = 0.02  # of the best gain over a single topic
+_PATIENCE = 5  # steps of the ladder without a gain
+_COHERENCE = 4  # 0.17 more NPMI is worth twice the gain in fit
 
 
 class Trial(NamedTuple):
@@ -49,8 +49,8 @@ def scores(model: Topics, corpus: Corpus, log_likelihood: LogLikelihood | None) 
 
 def survey(
     corpus: Corpus, run: Callable[[Corpus, int], Any], log_likelihood: LogLikelihood | None, k_max: int | None
-) -> list[Trial]:
-    """Each k up to `k_max`. Without it, ever wider steps while they still gain."""
+) -> tuple[list[Trial], Trial]:
+    """Each k up to `k_max`, or without it ever wider steps while they still gain; and the best."""
     training, held_out = _split(corpus)
     trials: list[Trial] = []
     for k in range(1, k_max + 1) if k_max else _LADDER:
@@ -62,15 +62,19 @@ def survey(
             npmi = np.ma.masked_invalid(coherence_of(model, held_out, 10)[1])
             perplexity = np.exp(-total / words) if words else np.nan
             trials.append(Trial(k, sse, total, perplexity, npmi.mean() if npmi.count() else np.nan))
-        if k >= len(training) or (not k_max and _LADDER.index(k) - _LADDER.index(best(trials).k) >= _PATIENCE):
+        best = _best(trials, len(held_out))
+        if k >= len(training) or (not k_max and _LADDER.index(k) - _LADDER.index(best.k) >= _PATIENCE):
             break
-    return trials
+    return trials, best
 
 
-def best(trials: list[Trial]) -> Trial:
-    """The fewest topics that fit nearly as well as any number does."""
-    most = max(trial.fit for trial in trials)
-    return next(trial for trial in trials if trial.fit >= most - _NEAR_BEST * (most - trials[0].fit))
+def _best(trials: list[Trial], documents: int) -> Trial:
+    """The fewest topics whose merit is within sampling error of the highest, on so many held-out documents.
+
+    Fit alone goes on rising with k on real text, and coherence alone is content with a few of the topics.
+    """
+    merits = np.array([(t.fit - trials[0].fit) * np.exp(_COHERENCE * np.nan_to_num(t.coherence)) for t in trials])
+    return trials[int(np.argmax(merits >= merits.max() * (1 - 0.5 / np.sqrt(documents))))]
 
 
 def _split(corpus: Corpus) -> tuple[Corpus, Corpus]:

@@ -25,8 +25,7 @@ def _survey(method: Method, corpus: Corpus, options: Options, k_max: int | None)
     from clusterql.engine.topics import choice
 
     log_likelihood = method.model_function("log_likelihood", {})
-    trials = choice.survey(corpus, lambda part, k: method.run(part, options | {"k": k}, None), log_likelihood, k_max)
-    return trials, choice.best(trials)
+    return choice.survey(corpus, lambda part, k: method.run(part, options | {"k": k}, None), log_likelihood, k_max)
 
 
 def best_k(method: Method, corpus: Corpus, options: Options) -> int:

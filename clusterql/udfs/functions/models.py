@@ -64,7 +64,8 @@ declare(
         description="Fits each k from 1 up. `best` marks the least BIC for `gmm` and the HMM. Otherwise it marks the "
         "highest mean silhouette, taken on up to 5,000 rows or 500 series, among the k that do more than cut off "
         "clusters of under 3% of the items. Documents are scored on a fifth that is held out of the fit, and `best` is "
-        "the least k that gains 98% of what any k gains over one topic. `coherence` is the mean NPMI.",
+        "the least k within sampling error of the highest merit: the gain in fit over one topic, times "
+        "exp(4 `coherence`), which is the mean NPMI.",
         arguments=[
             source("source", "The rows, series or documents to cluster."),
             Argument(
