@@ -29,7 +29,7 @@ def count(tokens: Tokens, weights: Floats | None = None) -> Corpus:
             sums = sums.astype(np.uint32)
         else:
             # Repeats are added from the least up, so that their order does not show in the rounding.
-            order = np.argsort(keys, kind="stable")
+            order = np.argsort(keys)
             if not np.diff(keys[order]).all():
                 order = np.lexsort((weights[cells], keys))
             order = order[weights[cells][order] > 0]

@@ -1,4 +1,8 @@
-"""English stop words and lemmas."""
+"""English stop words and lemmas.
+
+Lemmas come from simplemma's dictionary, but only where a regular ending explains them. Its other entries do harm to
+technical text: they make "be" of "ai" and "lin" of "lan".
+"""
 
 from collections.abc import Mapping
 from functools import cache
@@ -22,7 +26,7 @@ _FUNCTION_WORDS = """
     not yes here there now again ago already also always almost ever never often once only just even still too very
     quite rather really perhaps maybe indeed actually probably simply certainly usually especially well away back
     together soon far
-    two three four five six seven eight nine ten first second last next
+    two three four five six seven eight nine ten first second last next 1st 2nd 3rd
 """
 # Words of every subject, greetings, and contractions typed without their apostrophe.
 _FILLERS = """
@@ -34,32 +38,54 @@ _FILLERS = """
 """
 STOP_WORDS = frozenset((_FUNCTION_WORDS + _FILLERS).split())
 
+# Each lemma with its forms: the irregular ones, and those that are too short or too new for the dictionary.
+_LISTED = """
+    become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught
+    choose:chose,chosen come:came deal:dealt die:dying draw:drew,drawn drive:drove,driven eat:ate,eaten fall:fell,fallen
+    feel:felt fight:fought find:found fly:flew,flown forget:forgot,forgotten freeze:froze,frozen get:got,gotten
+    give:gave,given go:goes,going,went,gone grow:grew,grown hang:hung hear:heard hide:hid,hidden hold:held keep:kept
+    know:knew,known lie:lying lose:lost make:made mean:means,meant meet:met pay:paid prove:proven rebuild:rebuilt
+    ride:rode,ridden rise:risen run:ran say:said see:saw,seen seek:sought sell:sold send:sent show:shown sit:sat
+    sleep:slept speak:spoke,spoken spend:spent stand:stood steal:stole,stolen strike:struck take:took,taken teach:taught
+    tell:told think:thought throw:threw,thrown understand:understood wear:wore,worn win:won
+    withdraw:withdrew,withdrawn write:wrote,written good:better,best bad:worse,worst
+    analysis:analyses child:children criterion:criteria foot:feet index:indices knife:knives man:men matrix:matrices
+    mouse:mice tooth:teeth wife:wives wolf:wolves woman:women moral:morals lens:lenses sale:sales
+    ad:ads api:apis cd:cds faq:faqs gpu:gpus id:ids ip:ips ipad:ipads iphone:iphones pc:pcs sdk:sdks sku:skus ssd:ssds
+    tv:tvs vm:vms webhook:webhooks
+"""
 # The dictionary takes these for forms of words that mean something else.
-_NOT_INFLECTED = frozenset(["media", "windows", "pandas", "graphics", "redis", "goods"])
+_NOT_INFLECTED = """
+    aids bearing bios cors goods graphics inning mars messier odds oops pandas philips rails united windows
+"""
+_LEMMAS = {word: word for word in _NOT_INFLECTED.split()} | {
+    form: entry.partition(":")[0] for entry in _LISTED.split() for form in entry.partition(":")[2].split(",")
+}
+_ENDINGS = ("s", "ed", "ing", "er", "est", "men")
 _CLITICS = frozenset(["s", "d", "m", "ll", "re", "ve"])
 _loading = Lock()
 
 
 @cache
 def _dictionary() -> Mapping[str, str]:
-    from simplemma.strategies import DefaultDictionaryFactory
+    with _loading:  # so that threads which come together wait for one reading, which simplemma keeps
+        from simplemma.strategies import DEFAULT_DICTIONARY_FACTORY
 
-    return DefaultDictionaryFactory().get_dictionary("en")
-
-
-def dictionary() -> Mapping[str, str]:
-    with _loading:
-        return _dictionary()
+        return DEFAULT_DICTIONARY_FACTORY.get_dictionary("en")
 
 
-def lemma(word: str, lemmas: Mapping[str, str]) -> str:
+def lemma(word: str) -> str:
     """Of a word in lower case."""
     if "'" in word:
         if word.endswith("n't"):
             return "not"
         while (cut := word.rpartition("'"))[0] and cut[2] in _CLITICS:
             word = cut[0]
-    if word in _NOT_INFLECTED or len(word) < 3 or (len(word) == 3 and word[2] == "s"):  # aws, dns, ios
+    if word in _LEMMAS:
+        return _LEMMAS[word]
+    if not word.endswith(_ENDINGS) or len(word) < 4:  # aws, dns
         return word
-    found = lemmas.get(word)
-    return found.lower() if found and found.isalpha() else word
+    found = (_dictionary().get(word) or _dictionary().get(word.capitalize()) or word).lower()
+    if not 3 <= len(found) <= len(word) or not word.startswith(found[: -2 if word.endswith("men") else -1]):
+        return word
+    return lemma(found) if word == f"{found}s" and found.endswith("ing") else found  # "meetings" goes with "meeting"

@@ -26,14 +26,6 @@ def rows_of(offsets: Ints) -> Ints:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
-def cells_of(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    """The cells of these rows, one row after the other, and the offsets of the rows among them."""
-    starts = offsets[rows]
-    lengths = offsets[rows + 1] - starts
-    taken = offsets_of(lengths)
-    return np.repeat(starts - taken[:-1], lengths) + np.arange(taken[-1]), taken
-
-
 def drain(parts: list[NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
     """Concatenate, and empty the list on the way, so that memory never holds the whole twice."""
     stop = sum(map(len, parts))

@@ -8,20 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clusterql.engine.arrays import Bools, Ints, Labels
-from clusterql.engine.jit import lean_kernel, lean_step, unsigned
+from clusterql.engine.arrays import Ints, Labels
+from clusterql.engine.jit import lean_kernel, unsigned
 from clusterql.engine.sorting import first_seen
 from clusterql.engine.text.utf8 import Bytes, Utf8
 
 _APOSTROPHE, _AMPERSAND, _SEMICOLON, _HASH, _PLUS, _SPACE = b"'&;#+ "
+_LEAD = 0xC0  # this byte and those above it start a character
 _BASIS, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _LONGEST_ENTITY = 10
+_LONGEST_SPAN = 4096  # bytes. Chinese may run for a whole book without an ASCII character
 # What a byte becomes in a span, or 0 if it ends one.
 _FOLDED = np.array([ord(c.lower()) * c.isalnum() for c in map(chr, range(128))] + [*range(128, 256)], np.uint8)
-
-# Ends a span of a Japanese text, unless the span is all ASCII.
-JAPANESE = "\x01"
-_MARK = ord(JAPANESE)
 
 
 @dataclass(frozen=True)
@@ -31,14 +29,14 @@ class Spans:
     distinct: list[str]  # with ASCII in lower case
 
 
-def find_spans(texts: Utf8, japanese: Bools) -> Spans:
+def find_spans(texts: Utf8) -> Spans:
     most = len(texts.data) // 2 + len(texts)
     hashes, starts, offsets = np.empty(most, np.int64), np.empty(most + 1, np.int64), np.zeros(len(texts) + 1, np.int64)
-    spelled = np.empty(2 * (len(texts.data) + len(texts)), np.uint8)
-    _cut(texts.data, texts.offsets, japanese, spelled, starts, hashes, offsets)
+    spelled = np.empty(len(texts.data) + most, np.uint8)
+    _cut(texts.data, texts.offsets, spelled, starts, hashes, offsets)
     codes = first_seen(hashes[: offsets[-1]])[1]
     length = _keep_first(spelled, starts, codes)
-    return Spans(offsets, codes, str(spelled[:length].data, "utf-8", "replace").split(" ")[:-1])
+    return Spans(offsets, codes, str(spelled[:length].data, "utf-8", "surrogateescape").split(" ")[:-1])
 
 
 @lean_kernel
@@ -56,39 +54,32 @@ def _joint(data: Bytes, start: int, at: int, stop: int) -> int:
     return 0
 
 
-@lean_step
-def _may_join(byte: int) -> bool:
-    return _HASH <= byte <= _PLUS
-
-
 @lean_kernel
-def _cut(
-    data: Bytes, offsets: Ints, japanese: Bools, spelled: Bytes, starts: Ints, hashes: Ints, span_offsets: Ints
-) -> None:
+def _cut(data: Bytes, offsets: Ints, spelled: Bytes, starts: Ints, hashes: Ints, span_offsets: Ints) -> None:
     """Spells out each span, with a space behind it."""
     spans = written = 0
     for text in range(len(offsets) - 1):
         at, stop = offsets[text], offsets[text + 1]
         while at < stop:
-            start, joined, digest, bits = at, at, _BASIS, 0
+            start, joined, digest = at, at, _BASIS
             while at < stop:
                 byte = _FOLDED[data[unsigned(at)]]
                 if byte == 0:
-                    if at >= joined and _may_join(data[at]):
+                    byte = data[unsigned(at)]
+                    if at >= joined and _HASH <= byte <= _PLUS:
                         joined = at + _joint(data, start, at, stop)
                     if at >= joined:
                         break
-                    byte = data[at]
+                elif byte >= _LEAD and at - start > _LONGEST_SPAN:
+                    break
                 spelled[unsigned(written + at - start)] = byte
-                at, digest, bits = at + 1, (digest ^ unsigned(byte)) * _PRIME, bits | byte
-            if at > start:
-                marked = bits >= 128 and japanese[text]
-                starts[spans], hashes[spans] = written, np.int64(digest) + marked
-                spans, written = spans + 1, written + at - start + marked + 1
-                if marked:
-                    spelled[written - 2] = _MARK
+                at, digest = at + 1, (digest ^ unsigned(byte)) * _PRIME
+            if at == start:
+                at += 1
+            else:
+                starts[spans], hashes[spans] = written, np.int64(digest)
+                spans, written = spans + 1, written + at - start + 1
                 spelled[written - 1] = _SPACE
-            at += 1
         span_offsets[text + 1] = spans
     starts[spans] = written
 

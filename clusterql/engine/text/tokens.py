@@ -2,25 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, count
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Ints, Labels
-from clusterql.engine.text import english
-from clusterql.engine.text.japanese import Analyser
+from clusterql.engine.jit import lean_kernel, unsigned
+from clusterql.engine.text.lexicon import LONGEST_WORD, Lexicon
 from clusterql.engine.text.markup import blank_markup
-from clusterql.engine.text.rows import cells_of, drain, offsets_of, row_blocks
-from clusterql.engine.text.scripts import are_japanese
-from clusterql.engine.text.spans import JAPANESE, find_spans
+from clusterql.engine.text.phrases import mark_phrases
+from clusterql.engine.text.rows import drain, offsets_of, row_blocks
+from clusterql.engine.text.spans import find_spans
 from clusterql.engine.text.utf8 import Utf8
-from clusterql.engine.text.words import normalize, split_words
 from clusterql.errors import InputError
 
 LANGUAGES = ("auto", "english", "japanese", "none")
+MAX_TEXT_BYTES = 200_000_000
 _BLOCK_BYTES = 1 << 21
-_LONGEST_WORD = 40
 
 
 @dataclass(frozen=True)
@@ -36,49 +34,27 @@ class Tokens:
 def tokenize(texts: Utf8, *, language: str = "auto", stop_words: Sequence[str] = ()) -> Tokens:
     if language not in LANGUAGES:
         raise InputError(f"language must be one of {', '.join(map(repr, LANGUAGES))}, not {language!r}")
-    lemmas = english.dictionary()
-    stopped = {english.lemma(normalize(word), lemmas) for word in stop_words}
-    if language != "none":
-        stopped |= english.STOP_WORDS
-    numbers: dict[str, int] = {}
-    known: dict[str, tuple[int, ...]] = {}
-    tickets = count()
-
-    def terms_of(words: list[str]) -> tuple[int, ...]:
-        if language != "none":
-            words = [
-                english.lemma(word, lemmas)
-                for word in words
-                if word not in stopped and not word.isdigit() and (len(word) > 1 or word > "\u3400")
-            ]
-        return tuple(numbers.setdefault(w, next(tickets)) for w in words if w not in stopped and len(w) < _LONGEST_WORD)
+    if np.diff(texts.offsets).max(initial=0) > MAX_TEXT_BYTES:
+        raise InputError(f"a text is longer than {MAX_TEXT_BYTES // 10**6} MB; cut it into several documents")
+    lexicon = Lexicon(language, stop_words)
 
     def read(block: tuple[int, int]) -> tuple[Ints, Labels]:
         part = texts.part(*block)
         blank_markup(part)
-        spans = find_spans(
-            part, are_japanese(part) if language == "auto" else np.full(len(part), language == "japanese")
-        )
-        analyser, found = None, []
-        for span in spans.distinct:
-            if span[-1] == JAPANESE:
-                analyser = analyser or Analyser()
-                found.append(terms_of(analyser.nouns(normalize(span[:-1]))))
-            else:
-                if span not in known:
-                    known[span] = terms_of(
-                        [span] if span.isascii() and span.isalnum() else split_words(normalize(span))
-                    )
-                found.append(known[span])
-        cells, offsets = cells_of(offsets_of(np.fromiter(map(len, found), np.int64)), spans.codes)
-        return np.diff(offsets[spans.offsets]), np.fromiter(chain.from_iterable(found), np.int32)[cells]
+        runtime.checkpoint("reading texts")
+        if language in ("auto", "japanese"):
+            part = mark_phrases(part, all_japanese=language == "japanese")
+        spans = find_spans(part)
+        runtime.checkpoint("reading texts")
+        offsets, numbers = lexicon.look_up(spans.distinct)
+        terms = np.empty(np.bincount(spans.codes, minlength=len(spans.distinct)) @ np.diff(offsets), np.int32)
+        lengths = np.zeros(len(part), np.int64)
+        _spell_out(spans.offsets, spans.codes, offsets, numbers, terms, lengths)
+        return lengths, terms
 
     lengths, parts = map(list, zip(*runtime.parallel(read, row_blocks(texts.offsets, _BLOCK_BYTES)), strict=True))
-    vocabulary = sorted(numbers)
-    positions = np.empty(next(tickets), np.int32)
-    positions[[numbers[term] for term in vocabulary]] = np.arange(len(vocabulary))
-    for part in parts:
-        part[:] = positions[part]
+    vocabulary, positions = lexicon.sort()
+    runtime.parallel(lambda block: positions.take(parts[block], out=parts[block]), range(len(parts)))
     return Tokens(offsets_of(np.concatenate(lengths)), drain(parts, np.int32), vocabulary)
 
 
@@ -89,10 +65,24 @@ def why_no_terms(texts: Utf8, *, language: str = "auto", stop_words: Sequence[st
     words = tokenize(texts, language="none").vocabulary
     if not words:
         return (
-            "the texts hold no word: they are empty, or only punctuation, symbols, HTML tags, URLs, addresses and "
-            "encoded data. To cluster on those, pass your own lists of tokens"
+            "the texts hold no word: they are empty, or only punctuation, symbols, HTML tags, URLs, addresses, "
+            f"encoded data and runs of over {LONGEST_WORD} letters. To cluster on those, pass your own lists of tokens"
         )
     return (
         "every word is a stop word, a number, a single letter or, in Japanese, no noun "
         f"({', '.join(map(repr, words[:3]))}); language := 'none' keeps them"
     )
+
+
+@lean_kernel
+def _spell_out(text_offsets: Ints, spans: Labels, offsets: Ints, numbers: Labels, terms: Labels, lengths: Ints) -> None:
+    """Puts each span's terms in its place."""
+    written = 0
+    for text in range(len(lengths)):
+        start = written
+        for at in range(text_offsets[text], text_offsets[text + 1]):
+            span = unsigned(spans[unsigned(at)])
+            for cell in range(offsets[span], offsets[span + unsigned(1)]):
+                terms[unsigned(written)] = numbers[unsigned(cell)]
+                written += 1
+        lengths[text] = written - start

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|(c\+\+|c#|[^ '+#{_UNSPACED}]+(?:'[^ '+#{_UNSPACED}]+)*)")
+_WORD = re.compile(rf"([{_UNSPACED}]+)|(c\+\+|c#|\w[^ '+#{_UNSPACED}]*(?:'[^ '+#{_UNSPACED}]+)*)")
 _LETTER_WITH_MARKS = re.compile(r"\w\W*")
 
 
@@ -28,24 +28,24 @@ class _Folding(dict[int, str]):
 
 
 _FOLDING = _Folding()
-# NFKC would turn these into letters, or into a space and a mark.
-_BEFORE_NFKC = re.compile("[\u2122\u2120]")
+# NFKC would spell out the trade marks and make a space of the accent, and the Turkish capital has no plain lower case.
+_SPECIAL = (("\u2122", " "), ("\u2120", " "), ("\u00b4", "'"), ("\u0130", "i"))
 
 
 def normalize(text: str) -> str:
-    if "&" in text:
-        text = html.unescape(text)
-    text = _BEFORE_NFKC.sub(" ", text).replace("\u00b4", "'").replace("\u0130", "i")
+    text = html.unescape(text)
+    for special, plain in _SPECIAL:
+        text = text.replace(special, plain)
     return unicodedata.normalize("NFKC", text).lower()
 
 
 def split_words(normalized: str) -> list[str]:
     """A script without spaces gives each pair of neighbouring letters, as search engines index it."""
-    words = []
+    words: list[str] = []
     for unspaced, word in _WORD.findall(normalized.translate(_FOLDING)):
         if unspaced:
             letters = _LETTER_WITH_MARKS.findall(unspaced)
             words += map("".join, pairwise(letters)) if len(letters) > 1 else letters
-        elif word[0].isalnum():
+        else:
             words.append(word)
     return words

@@ -1,16 +1,17 @@
-"""The terms that describe each cluster. Keywords are by class-based TF-IDF (Grootendorst 2022)."""
+"""The terms that describe each cluster."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.text.counting import count
+from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.text.rows import offsets_of, rows_of
-from clusterql.engine.text.tokens import Tokens
+from clusterql.engine.topics import sparse
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.model import Topics
+
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -24,23 +25,35 @@ class RankedTerms:
 
 
 def top_terms(model: Topics, n: int) -> RankedTerms:
-    """The n heaviest of the terms that each cluster lists."""
-    return _heaviest(model.offsets, model.terms, model.weights, n)
+    """The n heaviest of the terms that each cluster lists with a weight above 0."""
+    listed = sparse.rows_of(model.offsets, model.terms, model.weights, len(model.idf))
+    if not model.weights.all():
+        listed = listed.only(model.weights > 0)
+    return _heaviest(listed, n)
 
 
 def cluster_keywords(corpus: Corpus, labels: Labels, n: int) -> RankedTerms:
-    grouped = corpus.take(np.argsort(labels, kind="stable"))
-    merged = count(
-        Tokens(grouped.offsets[offsets_of(np.bincount(labels))], grouped.terms, corpus.vocabulary), grouped.counts
-    )
-    clusters = rows_of(merged.offsets)
-    sizes, totals = np.bincount(clusters, merged.counts), np.bincount(merged.terms, merged.counts)
-    weights = merged.counts / sizes[clusters] * np.log1p(sizes.mean() / totals[merged.terms])
-    return _heaviest(merged.offsets, merged.terms, weights, n)
+    """A term weighs p ln(p / q), where p is its share of the cluster's words and q its share of all words.
+
+    That is its part in the divergence of the cluster from the corpus (Tomokiyo and Hurst 2003), so a word that all
+    clusters use alike weighs nothing, and one that the cluster uses less than the others is not listed. A word that a
+    document has c times counts ln(1 + c), or one long document would speak for its cluster. A lone cluster has nothing
+    to differ from, and its terms weigh p.
+    """
+    documents = sparse.rows_of(corpus.offsets, corpus.terms, np.log1p(corpus.counts), len(corpus.vocabulary))
+    merged = sparse.summed(documents, labels, int(labels.max()) + 1)
+    sizes = merged.total(merged.values)
+    weights = merged.divided(sizes).values
+    if np.count_nonzero(sizes) > 1:
+        lift = np.log(weights / (np.bincount(merged.terms, merged.values) / sizes.sum())[merged.terms])
+        weights = weights * np.where(abs(lift) < _ROUNDING, 0, lift)
+    return _heaviest(merged._replace(values=weights).only(weights >= 0), n)
 
 
-def _heaviest(offsets: Ints, terms: Labels, weights: Floats, n: int) -> RankedTerms:
+def _heaviest(rows: sparse.Rows, n: int) -> RankedTerms:
     """Terms ascend within a row, so a stable sort breaks ties by term."""
+    offsets, terms, weights, _ = rows
+    n = min(n, len(terms))
     chosen = [np.empty(0, np.int64)]
     for start, stop in zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True):
         runtime.checkpoint()
