@@ -13,7 +13,7 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.labels import pair_counts
-from clusterql.engine.vectors.centroids import checked_labels
+from clusterql.engine.vectors.centroids import Nearest, checked_labels
 from clusterql.engine.vectors.kmeans import MAX_WORK
 from clusterql.engine.vectors.nearest import as_points, nearest, reassign
 from clusterql.engine.vectors.pca import pca
@@ -25,10 +25,9 @@ from clusterql.errors import InputError
 MAX_UNITS = 4096
 RADIUS = 0.7
 _MOST_UNITS_UNASKED = 900
-_ORDERING_ROUNDS, _TUNING_ROUNDS, _WARM_ROUNDS = 30, 10, 1
+_ORDERING_ROUNDS, _TUNING_ROUNDS = 30, 10
 _ORDERING_ROWS, _TUNING_ROWS = 32, 256  # for each unit
 _LEAST_SAMPLE = 4096
-_WARM_EXCESS = 0.02  # of a new map's distortion, that a map which keeps the earlier clusters may add
 
 
 @dataclass(frozen=True)
@@ -48,18 +47,13 @@ def som(
 ) -> Som:
     """Map finite (n, d) points. `radius` is the last one, in steps of the grid. `seed` samples a large input.
 
-    Labels do not say where on the grid their clusters lay, so a warm start trains a new map to lay them out by.
+    `start` plays no part: labels do not say where on the grid their clusters lay, and a guess gives a twisted map.
     """
     points = as_points(points)
-    grid, tuning, trace = _train(points, width, height, radius, seed)
+    grid, trace = _train(points, width, height, radius, seed)
     labels, distance = nearest(points, _flat(grid))
-    if start is not None and _same_units(start := checked_labels(start, len(points)), labels) is None:
-        kept, warm = _resume(points, start, grid, radius)
-        if _rounds(tuning, kept, [radius])[1][0] <= trace[-1] * (1 + _WARM_EXCESS):
-            grid, trace = kept, warm
-            labels, distance = nearest(points, _flat(grid))
     won = np.bincount(labels, minlength=len(_flat(grid))) > 0
-    model = on_map(grid, distance, np.flatnonzero(won))
+    model = on_map(grid, radius, Nearest(labels, distance), np.flatnonzero(won))
     labels = (np.cumsum(won, dtype=np.int32) - 1)[labels]
     return Som(labels, distance, *model.places(labels), model, trace)
 
@@ -85,14 +79,12 @@ def from_labels(
         clusters = _tally(points, labels, labels.max() + 1)
         units = _lay_out(clusters, grid)
         _flat(grid)[units] = clusters.means
-        distance = nearest(points, _flat(grid))[1]
-    return on_map(grid, distance, units)
+        found, distance = nearest(points, _flat(grid))
+    return on_map(grid, radius, Nearest(found, distance), units)
 
 
-def _train(
-    points: Floats, width: int | None, height: int | None, radius: float, seed: int
-) -> tuple[Floats, Floats, Floats]:
-    """The units as (height, width, d), the sample that they were tuned on, and the trace."""
+def _train(points: Floats, width: int | None, height: int | None, radius: float, seed: int) -> tuple[Floats, Floats]:
+    """The units as (height, width, d), and the trace."""
     random = np.random.default_rng(seed)
     mean, axes = _plane(sample(points, _LEAST_SAMPLE, random))
     width, height = _size(len(points), axes, width, height)
@@ -103,8 +95,8 @@ def _train(
         sample(points, max(_LEAST_SAMPLE, rows * width * height), random) for rows in (_ORDERING_ROWS, _TUNING_ROWS)
     )
     radii = np.geomspace(max(radius, width / 4, height / 4), radius, _ORDERING_ROUNDS)
-    grid, trace = _rounds(tuning, _rounds(ordering, grid, radii.tolist())[0], [radius] * _TUNING_ROUNDS)
-    return grid, tuning, trace
+    ordered = _rounds(ordering, grid, radii.tolist())[0]
+    return _rounds(tuning, ordered, [radius] * _TUNING_ROUNDS)
 
 
 def _plane(points: Floats) -> tuple[Floats, Floats]:
@@ -198,15 +190,3 @@ def _lay_out(clusters: Tally, grid: Floats) -> Ints:
         return cdist(clusters.means[slice(*block)], _flat(grid), "sqeuclidean") * clusters.sizes[slice(*block), None]
 
     return linear_sum_assignment(np.vstack(runtime.parallel(costs, runtime.blocks(len(clusters.sizes), 64))))[1]
-
-
-def _resume(points: Floats, start: Labels, grid: Floats, radius: float) -> tuple[Floats, Floats]:
-    """The map whose units won the earlier clusters, laid out as on `grid`, and its trace."""
-    count = len(_flat(grid))
-    if start.max() >= count:  # the smallest have no room
-        ranks = np.argsort(np.argsort(-np.bincount(start[start >= 0]), kind="stable"))
-        start = np.append(np.where(ranks < count, ranks, -1), -1).astype(np.int32)[start]
-    units = _lay_out(_tally(points, start, start.max() + 1), grid)
-    labels = np.append(units, -1).astype(np.int32)[start]
-    grid, distortion = _move(grid, _tally(points, labels, count), radius)
-    return grid, np.array([distortion])

@@ -18,6 +18,8 @@ class Map:
     positions: Floats  # (units, 2): x and y, from 0
     neighbour_distance: Floats  # the U-matrix: the mean distance to the units left, right, above and below
     reach: Floats  # a row that lies farther from its unit is off the map
+    sizes: Floats  # the rows of the fit that each unit won
+    radius: Floats  # the fit's last, the same for all units
 
     keeps_empty: ClassVar[bool] = True  # a unit that won no row is still part of the map
 
@@ -37,13 +39,14 @@ def predict(model: Map, points: Floats) -> Placed:
     return Placed(labels, distance, *model.places(labels))
 
 
-def on_map(grid: Floats, distance: Floats, first: Ints) -> Map:
-    """The units of a (height, width, d) grid, beginning with `first`. `distance` is of the rows that it was fit on."""
+def on_map(grid: Floats, radius: float, won: Nearest, first: Ints) -> Map:
+    """The units of a (height, width, d) grid, beginning with `first`. `won` is of the rows that it was fitted on."""
     height, width, columns = grid.shape
     order = np.concatenate([first, np.delete(np.arange(height * width), first)])
-    gaps, usual = _u_matrix(grid).ravel()[order], np.quantile(distance, _USUAL)
+    gaps, usual = _u_matrix(grid).ravel()[order], np.quantile(won.distance, _USUAL)
     positions = np.column_stack([order % width, order // width]).astype(np.float64)
-    return Map(grid.reshape(-1, columns)[order], positions, gaps, usual + np.maximum(usual / 2, gaps))
+    reach, sizes = usual + np.maximum(usual / 2, gaps), np.bincount(won.labels, minlength=len(order))[order] * 1.0
+    return Map(grid.reshape(-1, columns)[order], positions, gaps, reach, sizes, np.full(len(order), float(radius)))
 
 
 def _u_matrix(grid: Floats) -> Floats:

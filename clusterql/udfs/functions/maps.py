@@ -55,7 +55,7 @@ declare(
             Argument(
                 "alpha",
                 number("a number above 0 and up to 1", lambda value: 0 < value <= 1),
-                "The most that the chance may be of any change on a map where both sets are of one distribution.",
+                "The risk to accept that two samples of one distribution show a change anywhere on a map.",
                 0.05,
             ),
         ],
