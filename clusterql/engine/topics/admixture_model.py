@@ -8,10 +8,9 @@ from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.topics.admixture_passes import padded
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.model import Topics
-from clusterql.engine.topics.words import Words, check_size, unit
+from clusterql.engine.topics.words import Words
 from clusterql.engine.vectors.memberships import Soft
 
-BETA = 0.01
 LEAST_WEIGHT = 1e-18  # keeps a pass's ratios within float32
 
 _STEPS = 60
@@ -19,14 +18,7 @@ _CALM = 1e-3
 _NEGLIGIBLE = 0.1  # of beta: a count below it is not stored
 
 
-def training_words(corpus: Corpus, k: int) -> tuple[Words, float]:
-    """And what the counts were multiplied by."""
-    known, factor = corpus.frequencies > 0, unit(corpus)
-    check_size(len(corpus), int(known.sum()), k)
-    return Words.of(corpus, known, factor), factor
-
-
-def stored(words: Words, counts: Floats, prior: Floats, beta: float, factor: float) -> Topics:
+def stored(words: Words, counts: Floats, prior: Floats, beta: float) -> Topics:
     """The model of `counts` (terms, topics), whose rows are first scaled to the terms' totals: see `accounts_for`."""
     largest = counts.max(axis=1, keepdims=True)
     listed = (counts >= np.minimum(_NEGLIGIBLE * beta, largest)) | (counts == counts.max(axis=0))
@@ -40,7 +32,7 @@ def stored(words: Words, counts: Floats, prior: Floats, beta: float, factor: flo
         (kept + beta) / sizes[topics],
         beta / sizes,
         np.array(prior, np.float64),
-        np.full(len(words.vocabulary), factor),
+        words.factors,
     )
 
 
@@ -74,10 +66,10 @@ def canonical(model: Topics) -> Ints:
     return np.lexsort((signature, model.prior, model.floor))
 
 
-def infer(words: Words, table: Floats, prior: Floats) -> Floats:
+def infer(words: Words, table: Floats, prior: Floats, steps: int = _STEPS) -> Floats:
     """Each document's shares, from its own words alone."""
     shares = words.even_shares(len(prior))
-    words.expect(table, prior, shares, _STEPS, _CALM)
+    words.expect(table, prior, shares, steps, _CALM)
     return shares
 
 
@@ -113,17 +105,16 @@ def log_likelihood(model: Topics, corpus: Corpus) -> tuple[float, float]:
     return scored.expect(table, prior, infer(seen, table, prior), 0, 0.0)[0], float(scored.sizes.sum())
 
 
-def described(corpus: Corpus, labels: Labels, prior: Floats, beta: float | None) -> Topics:
+def described(corpus: Corpus, labels: Labels, prior: Floats, beta: float) -> Topics:
     """A topic for each cluster, from the words of its documents."""
     rows = np.flatnonzero(labels >= 0)
-    words, factor = training_words(corpus.take(rows), len(prior))
-    return stored(words, words.tally(labels[rows], len(prior)), prior, beta or BETA, factor)
+    words = Words.to_learn(corpus.take(rows), len(prior))
+    return stored(words, words.tally(labels[rows], len(prior)), prior, beta)
 
 
 def _known_words(model: Topics, corpus: Corpus) -> Words:
     known = (np.bincount(model.terms, minlength=len(corpus.vocabulary)) > 0) & (corpus.frequencies > 0)
-    check_size(len(corpus), int(known.sum()), len(model))
-    return Words.of(corpus, known, model.idf)
+    return Words.of(corpus, known, model.idf, len(model))
 
 
 def _rows(model: Topics) -> Ints:

@@ -6,6 +6,7 @@ collapsed inference (Asuncion, Welling, Smyth and Teh 2009, "On smoothing and in
 """
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -13,15 +14,29 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.topics.admixture_model import LEAST_WEIGHT, infer
 from clusterql.engine.topics.admixture_passes import padded
+from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.sketch import Sketch
-from clusterql.engine.topics.words import Words
+from clusterql.engine.topics.words import TINY_PRIOR, Words
+from clusterql.errors import InputError
 
+MAX_PRIOR = 1e6
+_ITERATIONS = 200
+_TOLERANCE = 3e-4
+_FIRST_STEPS = 12
 _STEPS = 3  # updates of a document's shares in a round
 _CALM = 2e-3
 _BLUR = 0.1  # of a start's counts are spread over all topics, since EM is slow to raise a count from nothing
 _SAMPLE = 20_000  # documents, and 100 for each topic, on which a cold start is made
 _STARTS = 4
 _START_WORK = 400_000_000  # cells x topics, summed over the default starts
+
+
+def check_priors(**priors: float | None) -> None:
+    for name, value in priors.items():
+        if value is not None and not TINY_PRIOR <= value <= MAX_PRIOR:
+            raise InputError(
+                f"{name} is {value}. Give a value from {TINY_PRIOR:f} to {MAX_PRIOR:,.0f}, or leave it out."
+            )
 
 
 @dataclass(frozen=True)
@@ -48,8 +63,24 @@ class Trainer:
     max_iterations: int
     tolerance: float  # the gain per word at which a run ends
 
+    @classmethod
+    def of(
+        cls,
+        corpus: Corpus,
+        k: int,
+        alpha: float | None,
+        beta: float,
+        max_iterations: int | None,
+        tolerance: float | None,
+    ) -> Self:
+        words = Words.to_learn(corpus, min(k, len(corpus)))
+        return cls(words, alpha, beta, max_iterations or _ITERATIONS, _TOLERANCE if tolerance is None else tolerance)
+
     def prior(self, k: int) -> Floats:
-        return np.full(k, 1 / k if self.alpha is None else self.alpha)
+        return even_prior(k, self.alpha)
+
+    def next_prior(self, shares: Floats, prior: Floats) -> Floats:
+        return prior
 
     def table(self, counts: Floats) -> Floats:
         """The M-step."""
@@ -58,12 +89,12 @@ class Trainer:
         table[:, : len(sizes)] = np.maximum((counts + np.float32(self.beta)) / sizes.astype(np.float32), LEAST_WEIGHT)
         return table
 
-    def round(self, table: Floats, shares: Floats, prior: Floats) -> tuple[float, Floats, Floats]:
-        """Updates `shares`. Returns the log of the posterior, less a constant, then the new counts and prior."""
+    def round(self, table: Floats, shares: Floats, prior: Floats) -> tuple[float, Floats]:
+        """Updates `shares`. Returns the log of the posterior, less a constant, and the new counts."""
         k = len(prior)
         likelihood, counts = self.words.expect(table, prior, shares, _STEPS, _CALM, learn=True)
         mixes = np.log(shares[:, :k] / shares.sum(axis=1, keepdims=True)).sum(axis=0, dtype=np.float64)
-        return likelihood + (prior * mixes).sum() + self.beta * np.log(table[:, :k]).sum(dtype=float), counts, prior
+        return likelihood + (prior * mixes).sum() + self.beta * np.log(table[:, :k]).sum(dtype=float), counts
 
     def run(self, table: Floats, k: int, shares: Floats | None = None) -> Run:
         """EM from a table of topics. It takes `shares` over."""
@@ -72,31 +103,41 @@ class Trainer:
         trace: list[float] = []
         while True:
             runtime.checkpoint(f"{k} topics, round {len(trace) + 1}")
-            objective, counts, prior = self.round(table, shares, prior)
+            objective, counts = self.round(table, shares, prior)
+            prior = self.next_prior(shares, prior)
             trace.append(objective)
-            if len(trace) >= self.max_iterations or (len(trace) > 1 and trace[-1] - trace[-2] < enough):
+            if len(trace) >= self.max_iterations or (len(trace) > 1 and abs(trace[-1] - trace[-2]) <= enough):
                 return Run(counts, shares, prior, tuple(trace))
             table = self.table(counts)
 
     def resume(self, table: Floats, k: int) -> Run:
         """EM from topics that are already good, and that shares which lag behind would spoil."""
-        return self.run(table, k, infer(self.words, table, self.prior(k)))
+        return self.run(table, k, infer(self.words, table, self.prior(k), _FIRST_STEPS))
 
     def from_labels(self, labels: Ints, k: int) -> Run:
         return self.run(self.table(blurred(self.words.tally(labels, k))), k)
 
+    def scout(self, k: int) -> Self:
+        """On a sample, if the corpus is large."""
+        return replace(self, words=self.words.some(self.words.sample(max(_SAMPLE, 100 * k))))
+
+    def adopt(self, scout: Self, run: Run) -> Run:
+        return run if scout.words is self.words else self.resume(scout.table(run.counts), run.k)
+
     def cold(self, k: int, seed: int, restarts: int | None) -> Run:
-        """EM from the best of several sketches. A large corpus is first fitted on a sample."""
-        scout = replace(self, words=self.words.some(self.words.sample(max(_SAMPLE, 100 * k))))
-        sketch, work = Sketch.of(scout.words), len(scout.words.terms) * max(k, 32)
+        """EM from the best of several sketches."""
+        sketch, work = Sketch.of(self.words), len(self.words.terms) * max(k, 32)
         starts = restarts or max(2, min(_STARTS, _START_WORK // work))
 
         def start(number: int) -> tuple[float, Labels]:
             return sketch.partition(k, np.random.default_rng([seed % 2**64, number]))
 
         found = runtime.parallel(start, range(starts)) if work > 1_000_000 else list(map(start, range(starts)))
-        run = scout.from_labels(max(found, key=lambda partition: partition[0])[1], k)
-        return run if scout.words is self.words else self.resume(scout.table(run.counts), k)
+        return self.from_labels(max(found, key=lambda partition: partition[0])[1], k)
+
+
+def even_prior(k: int, alpha: float | None) -> Floats:
+    return np.full(k, 1 / k if alpha is None else float(alpha))
 
 
 def blurred(counts: Floats) -> Floats:

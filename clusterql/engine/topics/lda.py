@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 
 from clusterql.engine.arrays import Labels
-from clusterql.engine.topics.admixture import fit
+from clusterql.engine.topics.admixture import finished, resumed
 from clusterql.engine.topics.admixture_model import described, log_likelihood, predict
+from clusterql.engine.topics.admixture_moves import reshaped
+from clusterql.engine.topics.admixture_training import Trainer, check_priors, even_prior
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.model import Topics
 from clusterql.engine.vectors.centroids import checked_labels
 from clusterql.engine.vectors.memberships import SoftFit
 
 __all__ = ["from_labels", "lda", "log_likelihood", "predict"]
+
+BETA = 0.01
 
 
 def lda(
@@ -34,7 +38,17 @@ def lda(
     """`alpha` is added to a document's words in each topic (1 / k by default), and `beta` to a topic's count of each
     term (0.01). A run ends once a round adds less than `tolerance` per word to the log-posterior, which `trace` holds.
     """
-    return fit(corpus, k, start, seed, restarts, max_iterations, tolerance, alpha, beta)
+    check_priors(alpha=alpha or None, beta=beta)
+    trainer = Trainer.of(corpus, k, alpha, beta or BETA, max_iterations, tolerance)
+    k = min(k, trainer.words.distinct)
+    if start is not None:
+
+        def suits(model: Topics) -> bool:
+            return len(model) == k and np.allclose(model.prior, trainer.prior(k))
+
+        return resumed(trainer, start, suits, lambda run: reshaped(trainer, run, k, seed), fill=True)
+    scout = trainer.scout(k)
+    return finished(trainer, trainer.adopt(scout, reshaped(scout, scout.cold(k, seed, restarts), k, seed)), fill=True)
 
 
 def from_labels(
@@ -42,5 +56,5 @@ def from_labels(
 ) -> Topics:
     """Each cluster's smoothed term frequencies. Documents labelled -1 are left out."""
     labels = checked_labels(labels, len(corpus))
-    k = int(labels.max()) + 1
-    return described(corpus, labels, np.full(k, 1 / k if alpha is None else alpha), beta)
+    check_priors(alpha=alpha or None, beta=beta)
+    return described(corpus, labels, even_prior(int(labels.max()) + 1, alpha), beta or BETA)

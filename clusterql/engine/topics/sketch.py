@@ -13,6 +13,7 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.jit import lean_kernel
+from clusterql.engine.labels import dense
 from clusterql.engine.lanes import LANES, store
 from clusterql.engine.topics.admixture_passes import padded, weighted_rows
 from clusterql.engine.topics.words import Words
@@ -54,6 +55,21 @@ class Sketch:
             if moved <= _SETTLED * len(labels):
                 break
         return float(np.sqrt(squares).sum()), labels
+
+    def gains(self, labels: Labels, k: int, groups: Labels, many: int) -> Floats:
+        """What the criterion gains if each of `many` groups, alone, leaves its clusters to form a new one."""
+        vectors, sums = self.vectors, self.vectors.tally(labels, k)
+        squares, gains = np.square(sums).sum(axis=0, dtype=np.float64), np.zeros(many)
+        for group in np.unique(groups):
+            runtime.checkpoint("looking for new subjects")
+            rows = np.flatnonzero(groups == group)
+            part = vectors.some(rows)
+            owners = np.repeat(labels[rows], part.lengths)
+            cells, places = dense(part.terms * np.int64(k) + owners)
+            taken = np.bincount(places, part.counts)
+            left = squares - np.bincount(cells % k, taken * (2 * sums.ravel()[cells] - taken), k)
+            gains[group] = np.sqrt(np.square(part.totals).sum()) + (np.sqrt(abs(left)) - np.sqrt(squares)).sum()
+        return gains
 
     def products(self, labels: Ints, k: int) -> Floats:
         """(k, k): of the clusters' summed vectors."""

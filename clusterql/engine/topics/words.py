@@ -31,7 +31,7 @@ def check_size(documents: int, terms: int, k: int) -> None:
             )
 
 
-def unit(corpus: Corpus) -> float:
+def _unit(corpus: Corpus) -> float:
     """What to multiply counts by: 1, unless they are on a scale that the priors would drown or float32 would lose."""
     if corpus.counts.min() >= 1 / 16 and corpus.counts.max() <= _COUNTS[1]:
         return 1.0
@@ -44,16 +44,22 @@ class Words(Corpus):
     """Counts are float32, and terms are positions in `known`. A document may be empty."""
 
     known: Ints  # positions in the vocabulary
+    factors: Floats  # by term of the vocabulary: what its counts were multiplied by
 
     @staticmethod
-    def of(corpus: Corpus, known: Bools, factors: Floats | float) -> "Words":
-        """Without the terms that are not `known`. `factors` has one value, or one for each term."""
+    def to_learn(corpus: Corpus, k: int) -> "Words":
+        return Words.of(corpus, corpus.frequencies > 0, np.full(len(corpus.vocabulary), _unit(corpus)), k)
+
+    @staticmethod
+    def of(corpus: Corpus, known: Bools, factors: Floats, k: int) -> "Words":
+        """Without the terms that are not `known`, and only if there is room for k topics."""
+        check_size(len(corpus), int(known.sum()), k)
         with np.errstate(over="ignore"):
-            counts = corpus.counts * (factors[corpus.terms] if isinstance(factors, np.ndarray) else factors)
+            counts = corpus.counts * factors[corpus.terms]
         counts = np.clip(counts, *_COUNTS, out=counts).astype(np.float32)
         terms = np.where(known, np.cumsum(known) - 1, -1).astype(np.int32)[corpus.terms]
-        words = Words(np.array(corpus.offsets, np.int64), terms, counts, corpus.vocabulary, np.flatnonzero(known))
-        return words.only(terms >= 0)
+        offsets = np.array(corpus.offsets, np.int64)
+        return Words(offsets, terms, counts, corpus.vocabulary, np.flatnonzero(known), factors).only(terms >= 0)
 
     def only(self, cells: Bools) -> "Words":
         if cells.all():
@@ -65,7 +71,7 @@ class Words(Corpus):
         if len(documents) == len(self):
             return self
         part = self.take(documents)
-        return Words(part.offsets, part.terms, part.counts, self.vocabulary, self.known)
+        return Words(part.offsets, part.terms, part.counts, self.vocabulary, self.known, self.factors)
 
     def sample(self, most: int) -> Ints:
         """The positions of at most that many documents, always the same ones."""
@@ -80,6 +86,12 @@ class Words(Corpus):
     def sizes(self) -> Floats:
         """Words by document."""
         return self.by_document(self.counts)
+
+    @cached_property
+    def distinct(self) -> int:
+        """Documents that differ in more than length, told by a random projection."""
+        projections = self.by_document(np.random.default_rng(0).random(len(self.known))[self.terms] * self.counts)
+        return 1 + int((np.diff(np.sort(projections / self.sizes)) > 1e-12).sum())
 
     def by_document(self, values: Floats) -> Floats:
         """Sums of a value for each cell."""
