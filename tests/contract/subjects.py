@@ -7,6 +7,7 @@ from clusterql.udfs.declaration import TABLE_FUNCTIONS
 from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.graph import Edges
 from clusterql.udfs.inputs.series import Steps, WholeSeries
+from clusterql.udfs.inputs.stream import Streams
 from clusterql.udfs.inputs.vectors import Vectors
 from clusterql.udfs.method import METHODS
 
@@ -45,6 +46,9 @@ SHAPES = {
         "spend",
     ),
     Steps: Shape("SELECT t, value + 7 * noise(t, 'more') AS value FROM series", ("t",), "t", "value"),
+    Streams: Shape(
+        "SELECT t, x + 6 * noise(t, 'more') AS x, y + 6 * noise('more', t) AS y FROM readings", ("t",), "t", "x"
+    ),
     WholeSeries: Shape(
         """SELECT series_id + 12 * range AS series_id, t, value + 2 * noise(t * 12 + series_id, range) AS value
            FROM heartbeats, range(3) WHERE t < 30 - (series_id + range) % 4""",

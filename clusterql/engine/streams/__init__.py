@@ -1,0 +1,1 @@
+"""Clustering of streams in one pass and bounded memory, by micro-clusters."""
