@@ -52,7 +52,7 @@ _LISTED = """
     analysis:analyses child:children criterion:criteria foot:feet index:indices knife:knives man:men matrix:matrices
     mouse:mice tooth:teeth wife:wives wolf:wolves woman:women moral:morals lens:lenses sale:sales
     ad:ads api:apis cd:cds faq:faqs gpu:gpus id:ids ip:ips ipad:ipads iphone:iphones pc:pcs sdk:sdks sku:skus ssd:ssds
-    tv:tvs vm:vms webhook:webhooks
+    tv:tvs vm:vms vpn:vpns webhook:webhooks
 """
 # The dictionary takes these for forms of words that mean something else.
 _NOT_INFLECTED = """

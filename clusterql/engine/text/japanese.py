@@ -18,7 +18,7 @@ from clusterql.errors import InputError
 _FILLERS = """
     こと 事 もの 物 ところ 所 とき 時 ため 為 よう 様 訳 筈 積もり 方 とも 共 他 等 内 上 下 中 前 後 次 元 度 際 毎
     辺り 通り 人 自分 皆 皆さん 皆様 私 気 感じ 実 本当 以下 以上 場合 一つ 二つ
-    世話 御世話 願い 御願い 件 御 有り 無し 共に
+    世話 御世話 願い 御願い 件 御 有り 無し 共に 只 用
 """
 STOP_WORDS = frozenset(_FILLERS.split())
 

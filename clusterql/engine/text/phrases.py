@@ -22,7 +22,8 @@ _HIRAGANA, _KATAKANA, _KANJI, _SIGN, _FOREIGN, _DIGIT, _ENDS_PHRASE, _PARTICLE =
 _KANA, _STEM = _HIRAGANA | _KATAKANA, _KATAKANA | _KANJI | _SIGN
 _JAPANESE = _HIRAGANA | _STEM
 _OBJECT_PARTICLE = ord("を")
-_ENDINGS = np.array([ord(a) << 16 | ord(b) for a, b in "して した しま する され させ だっ から など".split()])  # noqa: SIM905
+_AFTER_NOUN = "して した しま する され させ だっ から など"
+_ENDINGS = np.array([ord(pair[0]) << 16 | ord(pair[1]) for pair in _AFTER_NOUN.split()])
 
 
 def _kinds() -> Bytes:
