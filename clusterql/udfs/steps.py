@@ -8,7 +8,7 @@ from clusterql.engine import runtime
 from clusterql.errors import Cancelled, InputError
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.text import identifier, listed, literal, struct
-from clusterql.udfs import frames, watch
+from clusterql.udfs import frames, packing, watch
 from clusterql.udfs.frames import Frame
 
 Options: TypeAlias = dict[str, Any]
@@ -56,7 +56,13 @@ def python_step(
     outputs: dict[str, str],
     checks: Sequence[str] = (),
 ) -> str:
-    """Add a step that calls `run` once, after `checks`. Returns a relation of `outputs`, by name and SQL type."""
+    """Add a step that calls `run` once, after `checks`. Returns a relation of `outputs`, by name and SQL type.
+
+    The inputs that the option "bulky" names are packed on their way.
+    """
+    inputs = {
+        name: packing.packed(*rows) if name in options.get("bulky", ()) else rows for name, rows in inputs.items()
+    }
     lists = [
         f"(SELECT {struct({name: f'list({value})' for name, value in columns.items()})} AS {frame} FROM {relation})"
         for frame, (relation, columns) in inputs.items()
@@ -110,10 +116,13 @@ def _columns(rows: Any) -> Frame:
 
 
 def _frames(data: Any) -> dict[str, Frame]:
-    return {
+    given = {
         field.name: {name: lists.values for name, lists in _columns(frame).items()}
         for field, frame in zip(data.type, data.flatten(), strict=True)
         if field.name != "checked"
+    }
+    return {
+        name: packing.unpack(rows[packing.FIELD]) if packing.FIELD in rows else rows for name, rows in given.items()
     }
 
 

@@ -61,7 +61,7 @@ class Form:
             return {"text": f"encode({texts[0] if len(texts) == 1 else f'concat_ws(chr(10), {listed(texts)})'})"}
         values = {"term": f"CAST({first} AS VARCHAR)"}
         for column in self.columns[1:]:
-            weight = f"CAST({column.sql} AS DOUBLE)"
+            weight = f"coalesce(CAST({column.sql} AS DOUBLE), 0)"
             message = "the term '\0' of the document \0 has the weight \0. It must be finite, 0 or more"
             error = pipeline.error(message, first, self.key[-1].sql, weight)
             values["weight"] = pipeline.checked(weight, (f"NOT ({weight} >= 0 AND isfinite({weight}))", error))

@@ -70,7 +70,8 @@ class Documents(Kind):
         call, pipeline, schema = scope.call, scope.pipeline, scope.source.schema
         named = schema.require_all(call["key"] or (call["id"] and [call["id"]]), "key")
         form = Form.of(scope.free, schema, call["columns"], [column for column in named if column not in scope.cuts])
-        values, options = form.values(pipeline), {"form": form.name, "read": names(form.columns)}
+        values = form.values(pipeline)
+        options = {"form": form.name, "read": names(form.columns), "bulky": ["rows", "model"]}
         if not form.key or (self.by_row and form.name != "sparse"):
             rows = pipeline.numbered(scope.source.relation)
             order = {"row": ROW, "order": f"CAST(hash({form.columns[0].sql}) >> 1 AS BIGINT)"}
@@ -131,7 +132,7 @@ def counted(frame: Frame, options: Options) -> tuple[Corpus, Ints]:
         if len(dense(named[starts])[0]) < len(starts):  # some document's rows lie apart
             return counted(frames.take(frame, argsort(named)), options)
         tokens, kept = as_tokens(Lists(frame["term"], np.append(starts, len(named))), stop_words)
-        corpus = count(tokens, np.nan_to_num(frame["weight"][kept]) if "weight" in frame else None)
+        corpus = count(tokens, frame["weight"][kept] if "weight" in frame else None)
         named = order = named[starts]
     if (order[1:] >= order[:-1]).all():
         return corpus, named
@@ -155,10 +156,12 @@ def as_tokens(lists: Lists, left_out: list[str]) -> tuple["Tokens", Any]:
     from clusterql.engine.text.tokens import Tokens
 
     texts: Texts = lists.values
-    used = np.flatnonzero(np.bincount(texts.codes + 1, minlength=1)[1:])
+    present = np.zeros(len(texts.words) + 1, np.bool_)
+    present[texts.codes] = True
+    used = np.flatnonzero(present[:-1])
     unwanted = {"", *left_out}
     wanted = sorted((word, code) for code in used.tolist() if (word := texts.words[code]) not in unwanted)
-    ranks = np.full(used.max(initial=-1) + 2, -1, np.int32)
+    ranks = np.full(len(present), -1, np.int32)
     ranks[[code for _, code in wanted]] = np.arange(len(wanted))
     terms, offsets, vocabulary = ranks[texts.codes], lists.offsets, [word for word, _ in wanted]
     if terms.min(initial=0) >= 0:

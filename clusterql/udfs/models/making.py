@@ -81,7 +81,8 @@ def _plan(call: Call, method: Method, model: Modelled) -> str:
         refuse_reserved(Schema(tuple(scope.cuts)))
         columns = labelling.as_history(job, [Column("cluster", "INTEGER")], columns)
     values = listed(f"{value} AS {identifier(name)}" for name, value in columns.items())
-    return f"SELECT {values} FROM {job.encoding.decode(rows, {})} ORDER BY {GROUP}, {PERIOD_TOKEN}, cluster"
+    order = f" ORDER BY {GROUP}, {PERIOD_TOKEN}, cluster" if scope.cuts else ""
+    return f"SELECT {values} FROM {job.encoding.decode(rows, {})}{order}"
 
 
 def _refuse_other_features(call: Call, described: list[Options]) -> list[str]:
