@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.topics.corpus import Corpus
 
 _SUBJECTS_PER_FIELD = 25
@@ -19,7 +19,7 @@ class Planted:
     """A cell for each distinct term of each document, by document and then by term."""
 
     ids: Ints
-    terms: Ints
+    terms: Labels
     weights: Floats  # counts
     labels: Ints  # by document: its subject
 

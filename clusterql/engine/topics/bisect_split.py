@@ -1,10 +1,11 @@
 """The best way to cut a cluster of documents in two.
 
-A try starts from two documents, gives every other to the nearer, and moves single documents while that gains. Sixteen
+A try starts from two documents, gives every other to the nearer, and moves single documents while that gains. Many
 tries run at once, one in each SIMD lane.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 from clusterql.engine.lanes import LANES, load, multiply_add, spread, store
+from clusterql.engine.topics.admixture_passes import padded, weighted_rows
 from clusterql.engine.topics.bisect_moves import move
-from clusterql.engine.topics.sparse import TASK_CELLS, Groups, Rows, aligned, cells_of, products, tasks
+from clusterql.engine.topics.sparse import TASK_CELLS, Groups, Rows, cells_of, products, tasks
 
 _SAMPLE_CELLS = 2**21  # a larger cluster is searched on a sample
 _ROUNDS_AFTER_SAMPLE = 3
@@ -32,7 +34,7 @@ class _Cluster(NamedTuple):
     """A copy of the documents without the terms that only one of them holds, and the state of the tries."""
 
     offsets: Ints
-    terms: Ints  # numbered from 0 within the cluster
+    terms: Any  # uint32, numbered from 0 within the cluster
     values: Floats
     private: Floats  # by document: the squared length of what was left out
     whole: Floats  # by document: its product with the sum of all
@@ -42,16 +44,16 @@ class _Cluster(NamedTuple):
     lanes: Floats  # (LANES,): for passing a vector between steps
 
 
-def best_splits(documents: Rows, clusters: list[Ints], seed: int, tries: int) -> list[Split]:
+def best_splits(documents: Rows, clusters: Sequence[Ints], seed: int, tries: int) -> list[Split]:
     """Each cluster is its documents in order. Its split depends on nothing but them."""
-    sizes = documents.sizes
-    cells = np.array([sizes[members].sum() for members in clusters])
+    cells = np.array([(documents.offsets[members + 1] - documents.offsets[members]).sum() for members in clusters])
 
     def split_some(task: tuple[int, int]) -> list[Split]:
         by_term = np.zeros(documents.width, np.int32), np.zeros((documents.width, 2))
         return [_split(documents, clusters[i], cells[i], seed, tries, by_term) for i in range(*task)]
 
-    return [split for some in runtime.parallel(split_some, tasks(cells, TASK_CELLS // 8)) for split in some]
+    runs = tasks(cells, max(TASK_CELLS // 8, documents.width))
+    return [split for some in runtime.parallel(split_some, runs) for split in some]
 
 
 def _split(documents: Rows, members: Ints, cells: int, seed: int, tries: int, by_term: tuple[Ints, Floats]) -> Split:
@@ -70,7 +72,7 @@ def _split(documents: Rows, members: Ints, cells: int, seed: int, tries: int, by
         np.empty(size),
         np.empty(size),
         np.empty((size, LANES), np.float32),
-        aligned(min(cells // 2, documents.width) + 1, LANES),
+        padded(min(cells // 2, documents.width) + 1, LANES),
         np.empty((2, LANES)),
         np.empty(LANES, np.float32),
     )
@@ -156,17 +158,9 @@ def _gather(documents: Rows, members: Ints, numbers: Ints, totals: Floats, clust
 
 @lean_step
 def _dot(cluster: _Cluster, document: int) -> None:
-    """Into `lanes`. Two sums, so that one multiplication need not wait for the last."""
-    even = odd = spread(np.float32(0))
-    cell, stop, one = cluster.offsets[document], cluster.offsets[document + 1], unsigned(1)
-    while cell + one < stop:
-        even = multiply_add(spread(cluster.values[cell]), load(cluster.sums, np.int64(cluster.terms[cell])), even)
-        cell += one
-        odd = multiply_add(spread(cluster.values[cell]), load(cluster.sums, np.int64(cluster.terms[cell])), odd)
-        cell += one
-    if cell < stop:
-        even = multiply_add(spread(cluster.values[cell]), load(cluster.sums, np.int64(cluster.terms[cell])), even)
-    store(cluster.lanes, 0, multiply_add(spread(np.float32(1)), even, odd))
+    """Into `lanes`: the document's products with the first halves."""
+    first, stop = cluster.offsets[document], cluster.offsets[document + 1]
+    store(cluster.lanes, 0, weighted_rows(cluster.terms[first:stop], cluster.values[first:stop], cluster.sums, 0))
 
 
 @lean_step
@@ -195,7 +189,7 @@ def _seed(cluster: _Cluster, state: int) -> None:
     _clear(cluster)
     for draw in range(2 * LANES):
         state = (state ^ state >> unsigned(29)) * unsigned(6364136223846793005) + unsigned(1442695040888963407)
-        document = np.int64(state >> unsigned(33)) % count if draw > 1 else (most if draw else least)
+        document = int(np.int64(state >> unsigned(33))) % count if draw > 1 else (most if draw else least)
         for cell in range(cluster.offsets[document], cluster.offsets[document + 1]):
             cluster.sums[cluster.terms[cell], draw // 2] += cluster.values[cell] * (1 - 2 * (draw % 2))
     for document in range(count):

@@ -9,24 +9,24 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
-from clusterql.engine.lanes import LANES, below, load, multiply_add, spread, store
-from clusterql.engine.topics.sparse import TASK_CELLS, Groups, Rows, aligned, cells_of, products, tasks
+from clusterql.engine.lanes import LANES, below, load, multiply_add, prefetch, spread, store
+from clusterql.engine.topics.admixture_passes import padded
+from clusterql.engine.topics.sparse import TASK_CELLS, Rows, cells_of, each_alone, lowest_bit, products, tasks
 
-_TILE = 512
-_STRIP = 4 * LANES  # centroids whose products are summed in registers
-_DENSE_SHARE = 32  # a term has a dense row if one in this many centroids holds it
+_TILE_CELLS = 2**20
+_TILE_SIZES = 512, 16384  # centroids
+_DENSE_SHARE = 8  # a term has a dense row if one in this many centroids holds it
 _LEAST = 1e-18  # smaller values count as this, so that no product is lost below float32's range
 
 
 class _Index(NamedTuple):
     first: int  # centroid of the tile
     places: Ints  # (terms + 1, 2): where the term's postings start, and its dense row or 0
-    dense: Floats  # (rows, centroids padded to whole strips)
+    dense: Floats  # (rows, centroids padded to whole vectors)
     holders: Ints  # by posting: the centroid, counted within the tile
     weights: Floats
 
@@ -34,9 +34,8 @@ class _Index(NamedTuple):
 def nearest(documents: Rows, centroids: Rows, top: int) -> tuple[Labels, Floats]:
     """(documents, top) each: centroids and products, falling, then -1 and 0 once no product is above 0."""
     found = np.sort(candidates(documents, centroids, top + 1), axis=1)
-    own = Groups(np.arange(centroids.height + 1), np.arange(centroids.height))
     items = np.repeat(np.arange(documents.height), found.shape[1])
-    dots = products(centroids, own, documents, found.ravel(), items)[0].reshape(found.shape)
+    dots = products(centroids, each_alone(centroids.height), documents, found.ravel(), items)[0].reshape(found.shape)
     order = np.argsort(-dots, axis=1, kind="stable")[:, :top]
     found, dots = np.take_along_axis(found, order, 1), np.take_along_axis(dots, order, 1)
     found[dots <= 0] = -1
@@ -53,23 +52,23 @@ def candidates(documents: Rows, centroids: Rows, top: int) -> Labels:
 
     def search(index: _Index, block: tuple[int, int]) -> None:
         room = np.empty(longest, np.uint64), np.empty(longest, np.float32), np.empty(longest, np.uint64)
-        _search(documents, index, *block, *room, aligned(1, index.dense.shape[1])[0], found, scores)
+        _search(documents, index, *block, *room, padded(1, index.dense.shape[1])[0], found, scores)
 
-    for tile in runtime.blocks(centroids.height, _TILE):
+    fitting = _TILE_CELLS * centroids.height // (len(centroids.terms) + 1) // LANES * LANES
+    for tile in runtime.blocks(centroids.height, min(max(fitting, _TILE_SIZES[0]), _TILE_SIZES[1])):
         runtime.parallel(partial(search, _index(centroids, *tile, scale)), blocks)
     return found
 
 
 def _index(centroids: Rows, first: int, stop: int, scale: float) -> _Index:
-    width = -(-(stop - first) // _STRIP) * _STRIP
     counts = np.bincount(centroids.terms[centroids.offsets[first] : centroids.offsets[stop]], minlength=centroids.width)
-    common = np.flatnonzero(counts >= width // _DENSE_SHARE)
+    common = np.flatnonzero(counts > (stop - first) // _DENSE_SHARE)
     counts[common] = 0
     places = np.zeros((centroids.width + 1, 2), np.uint32)
     places[:-1, 0] = np.cumsum(counts)  # ends, which filling counts down to starts
     places[-1, 0] = postings = counts.sum()
     places[common, 1] = np.arange(1, len(common) + 1)
-    dense = aligned(len(common) + 1, width)
+    dense = padded(len(common) + 1, stop - first)
     index = _Index(first, places, dense, np.empty(postings, np.uint16), np.empty(postings, np.float32))
     _fill(centroids, stop, float(scale), index)
     return index
@@ -110,10 +109,13 @@ def _search(
     for document in range(first, stop):
         commons = rares = unsigned(0)
         for cell in cells_of(documents, document):  # without a branch, which could not be predicted
-            row = index.places[unsigned(documents.terms[cell]), 1]
+            term = unsigned(documents.terms[cell])
+            row = index.places[term, 1]
+            prefetch(index.holders, np.int64(index.places[term, 0]))
+            prefetch(index.weights, np.int64(index.places[term, 0]))
             slots[commons], factors[commons], rare[rares] = row * vectors, _single(documents.values[cell]), cell
             commons += unsigned(row != 0)
-            rares += unsigned(row == 0)
+            rares += unsigned(index.places[term, 0] < index.places[term + unsigned(1), 0])
         _add_dense_rows(index.dense, slots, factors, commons, dots)
         for place in range(rares):
             term, factor = unsigned(documents.terms[rare[place]]), _single(documents.values[rare[place]])
@@ -122,7 +124,7 @@ def _search(
         for vector in range(vectors):
             better = below(spread(scores[document, 0]), load(dots, vector))
             while better:
-                centroid = vector * LANES + np.int64(trailing_zeros(better))
+                centroid = vector * LANES + int(np.int64(lowest_bit(better)))
                 better &= better - np.uint32(1)
                 if dots[centroid] > scores[document, 0]:
                     _replace_worst(found[document], scores[document], index.first + centroid, dots[centroid])
@@ -130,7 +132,8 @@ def _search(
 
 @lean_step
 def _add_dense_rows(dense: Floats, slots: Ints, factors: Floats, count: int, dots: Floats) -> None:
-    for vector in range(0, len(dots) // LANES, 4):
+    vectors = len(dots) // LANES
+    for vector in range(0, vectors - 3, 4):
         a = b = c = d = spread(np.float32(0))
         for place in range(count):
             slot, factor = np.int64(slots[place]) + vector, spread(factors[place])
@@ -142,6 +145,11 @@ def _add_dense_rows(dense: Floats, slots: Ints, factors: Floats, count: int, dot
         store(dots, vector + 1, b)
         store(dots, vector + 2, c)
         store(dots, vector + 3, d)
+    for vector in range(vectors - vectors % 4, vectors):
+        a = spread(np.float32(0))
+        for place in range(count):
+            a = multiply_add(spread(factors[place]), load(dense, np.int64(slots[place]) + vector), a)
+        store(dots, vector, a)
 
 
 @lean_step
@@ -152,7 +160,7 @@ def _replace_worst(found: Labels, scores: Floats, centroid: int, score: float) -
         child = 2 * place + 1
         if child + 1 < len(found):
             left, right = scores[child], scores[child + 1]
-            child += np.int64((right < left) | ((right == left) & (found[child + 1] > found[child])))
+            child += int((right < left) | ((right == left) & (found[child + 1] > found[child])))
         if scores[child] >= score:
             break
         found[place], scores[place] = found[child], scores[child]

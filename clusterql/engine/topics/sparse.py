@@ -3,15 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 from clusterql.engine.labels import argsort
-from clusterql.engine.topics.model import Topics
+from clusterql.engine.topics.corpus import Corpus
 
 TASK_CELLS = 2**19  # about a millisecond of work, which repays a thread
+_LONG = 2**23  # cells, from which the work on one group is cut into pieces
+
+lowest_bit: Any = numbers.trailing_zeros
 
 
 class Rows(NamedTuple):
@@ -39,6 +42,18 @@ class Rows(NamedTuple):
     def lengths(self) -> Floats:
         return np.sqrt(self.total(self.values**2))
 
+    def divided(self, by_row: Floats) -> "Rows":
+        values = np.repeat(np.where(by_row > 0, by_row, 1), self.sizes)
+        return rows_of(self.offsets, self.terms, np.divide(self.values, values, out=values), self.width)
+
+    def take(self, rows: Ints) -> "Rows":
+        part = Corpus(self.offsets, self.terms, self.values, ()).take(rows)
+        return rows_of(part.offsets, part.terms, part.counts, self.width)
+
+    def only(self, wanted: Bools) -> "Rows":
+        cells = np.flatnonzero(wanted)
+        return rows_of(np.searchsorted(cells, self.offsets), self.terms[cells], self.values[cells], self.width)
+
 
 class Groups(NamedTuple):
     """Group g is `rows[starts[g]:starts[g + 1]]`."""
@@ -54,12 +69,6 @@ def frozen(array: Any, dtype: Any) -> Any:
     return view
 
 
-def aligned(height: int, width: int) -> Floats:
-    """Zeros of float32 that start on a cache line."""
-    room = np.zeros(height * width + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: height * width].reshape(height, width)
-
-
 def rows_of(offsets: Ints, terms: Ints, values: Floats, width: int) -> Rows:
     return Rows(frozen(offsets, np.int64), frozen(terms, np.int32), frozen(values, np.float64), width)
 
@@ -69,6 +78,10 @@ def groups_of(labels: Ints, count: int) -> Groups:
     starts = np.cumsum(np.bincount(labels + 1, minlength=count + 1))
     # NumPy sorts 16 bits by radix.
     return Groups(starts, np.argsort(labels.astype(np.int16), kind="stable") if count < 2**15 else argsort(labels))
+
+
+def each_alone(count: int) -> Groups:
+    return Groups(np.arange(count + 1), np.arange(count))
 
 
 def tasks(work: Ints, size: int = TASK_CELLS) -> list[tuple[int, int]]:
@@ -99,29 +112,30 @@ def summed(rows: Rows, labels: Ints, count: int) -> Rows:
 def products(sources: Rows, groups: Groups, rows: Rows, partners: Ints, items: Ints) -> tuple[Floats, Floats]:
     """The dot product of each of `items` of `rows` with the sum of the group of `sources` that is its partner, or 0
     for partner -1; and the length of each sum."""
-    count = len(groups.starts) - 1
-    asked = groups_of(partners, count)
+    count, members = len(groups.starts) - 1, np.diff(groups.starts)
+    work = members * (len(sources.terms) // sources.height + 1)
+    if work.max() > _LONG and members.max() > 1:
+        labels = np.full(sources.height, -1)
+        labels[groups.rows[groups.starts[0] :]] = np.repeat(np.arange(count), members)
+        return products(summed(sources, labels, count), each_alone(count), rows, partners, items)
+    asked, pair_work = groups_of(partners, count), len(rows.terms) // rows.height + 1
     dots, lengths = np.zeros(len(partners)), np.zeros(count)
-    work = np.diff(groups.starts) * (len(sources.terms) // sources.height + 1)
-    work += np.diff(asked.starts) * (len(rows.terms) // rows.height + 1)
+
+    def multiply(piece: tuple[int, int, int]) -> None:
+        first, stop, place = piece
+        some = Groups(np.minimum(np.maximum(asked.starts, place), place + most), asked.rows)
+        _multiply(sources, groups, rows, some, items, first, stop, np.zeros(rows.width), dots, lengths)
+
+    most = _LONG // pair_work + 1
     runtime.parallel(
-        lambda task: _multiply(sources, groups, rows, asked, items, *task, np.zeros(rows.width), dots, lengths),
-        tasks(work, 4 * TASK_CELLS),
+        multiply,
+        (
+            (first, stop, place)
+            for first, stop in tasks(work + np.diff(asked.starts) * pair_work, 4 * TASK_CELLS)
+            for place in range(asked.starts[first], asked.starts[stop] + 1, most)
+        ),
     )
     return dots, lengths
-
-
-def as_topics(rows: Rows, known: Ints, idf: Floats) -> Topics:
-    """A model whose first row also lists, at weight 0, the `known` terms that are in no row."""
-    offsets, terms, weights, width = rows
-    listed = np.zeros(width, np.bool_)
-    listed[terms] = True
-    missing = known[~listed[known]]
-    if len(missing):
-        places = np.searchsorted(terms[: offsets[1]], missing)
-        terms, weights = np.insert(terms, places, missing), np.insert(weights, places, 0)
-        offsets = np.append(0, offsets[1:] + len(missing))
-    return Topics(offsets, terms, weights, np.zeros(rows.height), np.zeros(rows.height), idf)
 
 
 @lean_step
@@ -144,7 +158,7 @@ def _add_up(
         before = used
         for word in range(len(seen)):
             while seen[word]:
-                term = unsigned(64 * word) + trailing_zeros(seen[word])
+                term = unsigned(64 * word) + lowest_bit(seen[word])
                 seen[word] &= seen[word] - unsigned(1)
                 terms[used], out[used], sums[term] = term, sums[term], 0
                 used += 1

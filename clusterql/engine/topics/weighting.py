@@ -1,11 +1,14 @@
 """TF-IDF: a term counts for more the fewer documents hold it (Spärck Jones 1972)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats
+from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import lean_kernel, unsigned
 from clusterql.engine.topics.corpus import Corpus
+from clusterql.engine.topics.model import Topics
 from clusterql.engine.topics.sparse import Rows, cells_of, frozen, rows_of, tasks
 
 
@@ -27,11 +30,35 @@ def vectors(corpus: Corpus, idf: Floats) -> Rows:
     return rows_of(corpus.offsets, corpus.terms, unit(corpus, idf), len(idf))
 
 
-def for_fitting(corpus: Corpus, weighted: bool = True) -> Floats:
-    """The idf to fit with: ones if none is wanted, or if it would zero every document."""
-    if weighted and (factors := idf(corpus)).any():
-        return factors
-    return np.ones(len(corpus.vocabulary))
+@dataclass(frozen=True)
+class Weighted:
+    """What a method is fitted to."""
+
+    idf: Floats  # ones if none was wanted, or if it would zero every document
+    kept: Ints  # the documents that are not zeroed
+    documents: Rows  # those, each of length 1
+    known: Ints  # the terms that some document holds
+
+    @staticmethod
+    def of(corpus: Corpus, with_idf: bool = True) -> "Weighted":
+        factors, known = idf(corpus), np.flatnonzero(corpus.frequencies)
+        if not (with_idf and factors.any()):
+            factors = np.ones(len(factors))
+        documents = vectors(corpus, factors)
+        kept = np.flatnonzero(documents.total(documents.values))
+        return Weighted(factors, kept, documents if len(kept) == len(corpus) else documents.take(kept), known)
+
+    def model(self, rows: Rows) -> Topics:
+        """The first row also lists, at weight 0, the known terms that are in no row."""
+        offsets, terms, weights, width = rows
+        listed = np.zeros(width, np.bool_)
+        listed[terms] = True
+        missing = self.known[~listed[self.known]]
+        if len(missing):
+            places = np.searchsorted(terms[: offsets[1]], missing)
+            terms, weights = np.insert(terms, places, missing), np.insert(weights, places, 0)
+            offsets = np.append(0, offsets[1:] + len(missing))
+        return Topics(offsets, terms, weights, np.zeros(rows.height), np.zeros(rows.height), self.idf)
 
 
 @lean_kernel
