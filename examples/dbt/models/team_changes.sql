@@ -1,0 +1,1 @@
+SELECT * FROM cluster_lineage('{{ ref("teams") }}')
