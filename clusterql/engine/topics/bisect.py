@@ -22,9 +22,6 @@ MAX_WORK = 5 * 10**13  # cells x clusters: about an hour for a search of the cen
 MAX_RESTARTS = 10_000
 MAX_RANKED = 10**8  # documents x top: about 5 GB
 
-_TRIES = 32
-_MARGIN = 1.25
-
 
 @dataclass(frozen=True)
 class Assignment:
@@ -63,7 +60,7 @@ def bisect(
         _check_work(corpus, k)
     weighted = Weighted.of(corpus, idf)
     documents, kept = weighted.documents, weighted.kept
-    search = Search(documents, min(k, len(kept)), min_gain or 0, seed % 2**64, restarts or _TRIES, _MARGIN)
+    search = Search(documents, min(k, len(kept)), min_gain or 0, seed % 2**64, restarts or Search.tries)
     if isinstance(start, Topics):
         start = predict(replace(start, idf=weighted.idf), corpus).labels
     found = search.resize(np.zeros(len(kept), np.int32) if start is None else start[kept])

@@ -9,6 +9,7 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.labels import by_size, dense
+from clusterql.engine.lanes import LANES
 from clusterql.engine.topics.bisect_moves import centroids_of, cheap_merges, move, options_for
 from clusterql.engine.topics.bisect_split import Split, best_splits
 from clusterql.engine.topics.inverted_index import nearest
@@ -19,6 +20,7 @@ _MOVE_ROUNDS = 30
 _ROUNDS = 3, 100  # least and most
 _BUDGET = 10**8  # cells x rounds
 _LARGE = 200_000  # cells, from which refinement stops once each document is at its nearest centroid
+_MARGIN = 1.25  # times a merge's loss, that a split must gain to take its place
 _NOISE = 1e-9
 
 
@@ -28,8 +30,7 @@ class Search:
     k: int  # at most
     min_gain: float
     seed: int
-    tries: int
-    margin: float  # times a merge's loss, that a split must gain to take its place
+    tries: int = LANES
     trace: list[float] = field(default_factory=list)
     _splits: dict[bytes, Split] = field(default_factory=dict, init=False)  # by the cluster's members
 
@@ -122,10 +123,8 @@ class Search:
             if {one, other} & used:
                 continue
             best = next((label for label in reversed(waiting) if label not in used and label not in (one, other)), None)
-            swap = (
-                best is not None and splits[best].gain > self.margin * loss + _NOISE and self._pays(splits[best].gain)
-            )
-            if not swap and self.margin * loss >= max(self.min_gain, _NOISE):
+            swap = best is not None and splits[best].gain > _MARGIN * loss + _NOISE and self._pays(splits[best].gain)
+            if not swap and _MARGIN * loss >= max(self.min_gain, _NOISE):
                 break
             result[clusters[other]] = one
             used |= {one, other}

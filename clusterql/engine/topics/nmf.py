@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from clusterql.engine.arrays import Labels
+from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.labels import by_size
 from clusterql.engine.topics import bisect
 from clusterql.engine.topics.admixture_model import canonical
@@ -30,8 +31,7 @@ MAX_WORK = 10**12  # (documents + terms) x k x k: most of a minute for each roun
 _MAX_ITERATIONS = 200
 _TOLERANCE = 2e-5
 _MOST_RUNS = 20
-_MARGIN = 1.25
-_CLEAR = 1e-3
+_CLEAR = 1e-3  # of what the mean topic explains
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,13 @@ def nmf(
         raise InputError(f"tolerance is {tolerance}. Give 0 or more.")
     _check_size(corpus, min(k, len(corpus)))
     weighted = Weighted.of(corpus)
-    search = Search(weighted.documents, min(k, len(weighted.kept)), 0, seed % 2**64, 32, _MARGIN)
-    trainer = Trainer.of(weighted.documents, max_iterations or _MAX_ITERATIONS)
+    search = Search(weighted.documents, min(k, len(weighted.kept)), 0, seed % 2**64)
+    trainer = Trainer.of(weighted.documents, weighted.known, max_iterations or _MAX_ITERATIONS)
     fitter = _Fitter(weighted, search, trainer, _TOLERANCE if tolerance is None else tolerance)
     if isinstance(start, Topics):
         start = predict(replace(start, idf=weighted.idf), corpus).labels
-    run = fitter.fit(fitter.cold(restarts or 1) if start is None else start[weighted.kept])
+    with one_blas_thread():  # once, since setting the limit takes longer than a small product
+        run = fitter.fit(fitter.cold(restarts or 1) if start is None else start[weighted.kept])
     soft = predict(run.model, corpus)
     return SoftFit(soft.labels, soft.probability, soft.memberships, run.model, np.array(run.trace))
 
@@ -146,14 +147,14 @@ class _Fitter:
         return self._stored(self.trainer.train(labels, self.tolerance))
 
     def _stored(self, factors: Factors) -> _Run:
-        topics = factors.topics[:, : factors.k].T.astype(np.float64, order="C")
+        topics, documents = factors.topics[:, : factors.k].T, self.weighted.documents
+        matrix = Matrix.of(documents.offsets, documents.terms, self.trainer.by_document.values)
         while True:
-            cells, (k, width) = np.flatnonzero(topics), topics.shape
-            rows = rows_of(
-                np.searchsorted(cells, width * np.arange(k + 1)), cells % width, topics.ravel()[cells], width
-            )
+            owners, places = np.nonzero(topics)
+            offsets = np.searchsorted(owners, np.arange(len(topics) + 1))
+            rows = rows_of(offsets, self.weighted.known[places], topics[owners, places], documents.width)
             model = self.weighted.model(rows.divided(rows.lengths()))
-            labels = _assign(model, self.trainer.by_document).labels
-            if (winners := present(labels, k)).all():
+            labels = _assign(model, matrix).labels
+            if (winners := present(labels, len(topics))).all():
                 return _Run(labels, model, factors.trace)
             topics = topics[winners]

@@ -14,10 +14,10 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.jit import lean_kernel, lean_step
-from clusterql.engine.labels import argsort
+from clusterql.engine.labels import argsort, positions
 from clusterql.engine.lanes import LANES, add_squared_gap, below, load, multiply_add, spread, store, where_less
 from clusterql.engine.topics.admixture_passes import padded, weighted_rows
-from clusterql.engine.topics.sparse import Rows, frozen, tasks
+from clusterql.engine.topics.sparse import Rows, frozen, rows_of, tasks
 
 _TASK_WORK = 2**23
 _SWEEPS = 2
@@ -41,13 +41,13 @@ class Matrix:
 
     def solve(self, fixed: Floats, k: int, free: Floats, sweeps: int = _MOST_SWEEPS) -> float:
         """Improve `free` in place. Returns the matrix's squared norm less the squared error."""
-        gram = _gram(fixed)
+        gram = _gram(fixed, k)
 
         def solve_some(task: tuple[int, int]) -> float:
             offsets, room = self.offsets[task[0] : task[1] + 1], (padded(1, k)[0], padded(k, LANES), padded(k, LANES))
             return _solve(offsets, self.columns, self.values, fixed, gram, sweeps, free[task[0] :], *room)
 
-        work = np.diff(self.offsets) * len(gram) + k * k * min(sweeps, 20)
+        work = np.diff(self.offsets) * fixed.shape[1] + k * k * min(sweeps, 20)
         return sum(runtime.parallel(solve_some, tasks(work, _TASK_WORK)))
 
 
@@ -66,7 +66,9 @@ class Trainer:
     max_iterations: int
 
     @staticmethod
-    def of(documents: Rows, max_iterations: int) -> "Trainer":
+    def of(documents: Rows, known: Ints, max_iterations: int) -> "Trainer":
+        """Its terms are positions in `known`."""
+        documents = rows_of(documents.offsets, positions(known, documents.terms), documents.values, len(known))
         order, owners = argsort(documents.terms), np.repeat(np.arange(documents.height), documents.sizes)
         offsets = np.cumsum(np.bincount(documents.terms + 1, minlength=documents.width + 1))
         by_term = Matrix.of(offsets, owners[order], documents.values[order])
@@ -94,7 +96,7 @@ class Trainer:
             if gain <= tolerance * explained:
                 break
             momentum += (0.9 - momentum) / 4
-        return Factors(_normalized(topics), k, trace)
+        return Factors(_normalized(topics, k), k, trace)
 
     def nudge(self, factors: Factors, wanted: Labels) -> Factors:
         """Topics that explain nearly as much, under which the documents that miss their `wanted` label by little get
@@ -118,25 +120,24 @@ class Trainer:
             topics = topics.copy()
             cells = part.terms, np.repeat(wanted[strays], part.sizes)
             np.add.at(topics, cells, (part.values * np.repeat(steps, part.sizes)).astype(np.float32))
-            topics = _normalized(topics)
+            topics = _normalized(topics, factors.k)
         return factors
 
 
-def _normalized(topics: Floats) -> Floats:
-    lengths = np.sqrt(_gram(topics).diagonal())
+def _normalized(topics: Floats, k: int) -> Floats:
+    lengths = np.ones(topics.shape[1], np.float32)
+    lengths[:k] = np.sqrt(_gram(topics, k).diagonal())
     return np.divide(topics, np.where(lengths > 0, lengths, 1), out=padded(*topics.shape))
 
 
-def _gram(factor: Floats) -> Floats:
+def _gram(factor: Floats, k: int) -> Floats:
     """Summed over blocks in float64, since the error is a small difference of large sums."""
-    width = factor.shape[1]
-    total, gram = np.zeros((width, width)), padded(width, width)
+    total = np.zeros((k, k))
     with one_blas_thread():
         for start, stop in runtime.blocks(len(factor), 1024):
             runtime.checkpoint()
-            total += factor[start:stop].T @ factor[start:stop]
-    gram[:] = total
-    return gram
+            total += factor[start:stop, :k].T @ factor[start:stop, :k]
+    return total.astype(np.float32)
 
 
 @lean_kernel
