@@ -25,6 +25,7 @@ def blocks(page, languages):
 def test_every_block_runs(page, tmp_path, monkeypatch):
     """In order, in one database. A file in data/ is a public data set, without which the rest is skipped."""
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     with clusterql.connect("shop.duckdb") as con:
         con.execute(f"{EXAMPLE_TABLES}; COPY customers TO 'customers.parquet'")
         for language, code in blocks(page, "sql|python"):

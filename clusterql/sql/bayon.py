@@ -7,10 +7,14 @@ _LONGEST_LINE = 1 << 26
 
 
 def read(pipeline: Pipeline, path: str) -> str:
-    whole_lines = f"columns = {{line: 'VARCHAR'}}, delim = chr(1), quote = '', max_line_size = {_LONGEST_LINE}"
+    whole_lines = (
+        f"columns = {{line: 'VARCHAR'}}, delim = chr(1), quote = '', escape = '', max_line_size = {_LONGEST_LINE}"
+    )
     file = f"read_csv({literal(path)}, {whole_lines}, header = false, auto_detect = false, strict_mode = false)"
     lines = f"SELECT string_split(trim(rtrim(line, e' \\t\\r')), chr(9)) AS fields FROM {file}"
     split = pipeline.step("lines", f"FROM ({lines}) WHERE fields <> ['']")
+    twice = f"FROM {split} GROUP BY trim(fields[1]) HAVING count(*) > 1"
+    once = pipeline.after([pipeline.refuse(twice, "more than one line has the id '\0'", "trim(fields[1])")])
     start = "left(array_to_string(fields, ' '), 60)"
     sound = pipeline.checked(
         "true",
@@ -25,7 +29,7 @@ def read(pipeline: Pipeline, path: str) -> str:
     )
     # A line with an id alone is an empty document, which keeps a row.
     places = "unnest(generate_series(2, greatest(len(fields), 2), 2))"
-    cells = f"SELECT trim(fields[1]) AS id, fields, {places} AS place FROM {split} WHERE {sound}"
+    cells = f"SELECT trim(fields[1]) AS id, fields, {places} AS place FROM {split} WHERE {sound} AND {once}"
     cells = f"SELECT id, trim(fields[place]) AS term, fields[place + 1] AS given FROM ({cells})"
     weight = "TRY_CAST(given AS DOUBLE)"
     message = "the term '\0' of '\0' has the weight '\0', which is no number. Look for a header or a decimal comma"

@@ -56,8 +56,7 @@ def plan(call: Call) -> str:
 def choose(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]]
     found = []
-    for group, rows in fitting.groups(options, given):
-        items = method.kind.load(rows, options)
+    for group, _, items in fitting.loaded(method.kind, options, given):
         if len(items.names):
             attempt = _attempts(method, items.data, options)
             trials, best = _survey(method, attempt, options["k_max"])

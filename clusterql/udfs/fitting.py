@@ -22,7 +22,7 @@ from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.history import recall
 from clusterql.udfs.inputs import features
 from clusterql.udfs.inputs.encoding import PERIOD_TOKEN, refuse_unsteady
-from clusterql.udfs.inputs.kind import Items, refuse_faults
+from clusterql.udfs.inputs.kind import Items, Kind, refuse_faults
 from clusterql.udfs.method import METHODS, Method
 from clusterql.udfs.models import terms
 from clusterql.udfs.steps import Options, step
@@ -48,6 +48,16 @@ def groups(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Fra
     for group, rows in frames.split(given["rows"], "group"):
         runtime.checkpoint()
         yield group, rows
+
+
+def loaded(kind: Kind, options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Frame, Items]]:
+    """Each group's rows, and its items."""
+    faults = []
+    for group, rows in groups(options, given):
+        items = kind.load(rows, options)
+        faults.append(items.fault)
+        yield group, rows, items
+    refuse_faults(faults)
 
 
 def fits(method: Method, options: Options, given: dict[str, Frame]) -> Iterator[Fit]:
@@ -110,7 +120,8 @@ def _fit_group(
             predict = method.model_function("predict", options)
             if start is None and before and predict and not (placed or topics):
                 # With no key or place in common, the period before is known by the labels that its model gives.
-                guessed = relabel(predict(before.result.model, items.data).labels, before.ids)
+                guessed = predict(before.result.model, items.data).labels
+                guessed = relabel(np.where(guessed < len(before.ids), guessed, -1), before.ids)  # a map's empty units
                 tracker.remember(period - 1, Snapshot.of(guessed, items.keys))
                 start = start_from(tracker.latest, items.keys, None)
         if past and options["smooth"]:

@@ -161,7 +161,7 @@ def from_arrow(array: Any) -> Any:
         return from_arrow(array.cast(pa.float64()))
     if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
         return Blobs(array)
-    if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type)):
+    if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type) or hasattr(array, "dictionary")):
         raise InputError(f"values of the type {array.type} are not numbers")
     coded = array.dictionary_encode()
     return Texts(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())

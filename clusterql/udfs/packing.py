@@ -48,7 +48,8 @@ def unpack(batches: Blobs) -> Frame:
     frame = {}
     while columns:
         name, column = columns.popitem()
-        frame[name] = frames.from_arrow(column.cast(_wide(column.type)).combine_chunks())
+        column = column.dictionary_encode() if column.type == pa.string() else column.cast(_wide(column.type))
+        frame[name] = frames.from_arrow(column.combine_chunks())
         del column
         pa.default_memory_pool().release_unused()
     return frame

@@ -8,7 +8,8 @@ from tests.sql_checks import rows
 
 
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: f"{function.name}-{function.kind}")
-def test_the_documented_example_runs(examples, function):
+def test_the_documented_example_runs(examples, function, monkeypatch, pytestconfig):
+    monkeypatch.chdir(pytestconfig.rootpath)
     examples.execute(EXAMPLE_HISTORY)
     assert f"{function.name}(" in function.example
     found = rows(examples, function.example)

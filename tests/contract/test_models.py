@@ -39,7 +39,7 @@ def test_predicting_the_training_rows_gives_the_fits_own_result(con, subject, mo
     con.execute(f"CREATE TABLE m AS FROM {model(subject, 'given', more)}")
     assert_alike(con, "cluster_predict('m', 'given')", subject.call("given", more))
     sizes = f"SELECT cluster, count(*) FROM {subject.call('given', more)} WHERE cluster >= 0 GROUP BY 1 ORDER BY 1"
-    assert rows(con, "SELECT cluster, sum(size) FROM m GROUP BY 1 ORDER BY 1") == rows(con, sizes)
+    assert rows(con, "SELECT cluster, sum(size) FROM m WHERE size > 0 GROUP BY 1 ORDER BY 1") == rows(con, sizes)
 
 
 def test_a_model_works_from_parquet_in_any_row_order(con, subject, tmp_path):
@@ -51,7 +51,7 @@ def test_labels_give_a_model_their_ids(con, subject):
     plain, key = f"'{subject.table}'", subject.shape.key
     clusterql.save(con, "h", f"SELECT {key}, 90 - 2 * cluster AS cluster FROM {subject.call(plain)} WHERE {key} <> 5")
     con.execute(f"CREATE TABLE m AS FROM {model(subject, plain, 'labels := h')}")
-    assert rows(con, "SELECT cluster, size FROM m") == rows(
+    assert rows(con, "SELECT cluster, size FROM m WHERE size > 0") == rows(
         con, "SELECT cluster, count(*) FROM h GROUP BY 1 ORDER BY 1"
     )
     assert (

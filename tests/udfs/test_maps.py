@@ -82,3 +82,14 @@ def test_countries_left_the_short_lives_behind(con):
     lives = dict(rows(con, f"SELECT change, avg(centroid.life_exp) FROM {since} GROUP BY 1", 1952))
     assert lives["vanished"] < 50 < 70 < lives["emerged"]
     assert column(con, f"SELECT DISTINCT change FROM {since}", 2002) == ["no change"]
+
+
+@pytest.mark.parametrize("more", ["", ", labels := 'h'", ", previous := 'h'"])
+def test_units_without_a_row_are_part_of_the_map(con, more):
+    con.execute("CREATE TABLE h AS FROM som('customers', 5, 4)")
+    con.execute(f"CREATE OR REPLACE TABLE m AS FROM som_model('customers', 5, 4{more})")
+    assert rows(con, "SELECT count(DISTINCT cluster), count(DISTINCT (x, y)), min(size) FROM m") == [(20, 20, 0)]
+    con.execute("CREATE TABLE gaps AS SELECT cluster AS unit, centroid.* FROM m, range(30) WHERE size = 0")
+    assert value(con, "SELECT bool_and(cluster = unit) FROM cluster_predict('m', 'gaps')")
+    filled = "som_changes('m', 'customers', 'FROM customers UNION ALL BY NAME FROM gaps') WHERE rows_before = 0"
+    assert column(con, f"SELECT DISTINCT change FROM {filled}") == ["emerged"]

@@ -9,7 +9,6 @@ from clusterql.engine.topics.corpus import Corpus
 from clusterql.udfs import fitting
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.history.recall import GROUP
-from clusterql.udfs.inputs.kind import refuse_faults
 from clusterql.udfs.method import METHODS, Method
 from clusterql.udfs.steps import Options, step
 
@@ -35,12 +34,9 @@ def best_k(method: Method, corpus: Corpus, options: Options) -> int:
 @step
 def choose(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]]
-    found, faults = [], []
-    for group, rows in fitting.groups(options, given):
-        items = method.kind.load(rows, options)
-        faults.append(items.fault)
+    found = []
+    for group, _, items in fitting.loaded(method.kind, options, given):
         if len(items.names):
             trials, best = _survey(method, items.data, options, options["k_max"])
             found += [(group, *trial, trial is best) for trial in trials]
-    refuse_faults(faults)
     return dict(zip([GROUP, *COLUMNS], np.array(found, np.float64).reshape(-1, 1 + len(COLUMNS)).T, strict=True))

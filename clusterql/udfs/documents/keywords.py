@@ -12,7 +12,6 @@ from clusterql.udfs.history.recall import GROUP
 from clusterql.udfs.inputs import labelled
 from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import Encoding
-from clusterql.udfs.inputs.kind import refuse_faults
 from clusterql.udfs.models.layout import Stored
 from clusterql.udfs.steps import Options, python_step, step
 
@@ -48,10 +47,8 @@ def cluster_keywords(call: Call) -> str:
 def keywords(options: Options, given: dict[str, Frame]) -> Frame:
     from clusterql.engine.topics.keywords import cluster_keywords
 
-    parts, faults = [], []
-    for group, rows in fitting.groups(options, given):
-        items = Documents().load(rows, options)
-        faults.append(items.fault)
+    parts = []
+    for group, rows, items in fitting.loaded(Documents(), options, given):
         if items.data:
             named = rows["key" if "key" in rows else "row"]
             order = argsort(named)
@@ -59,5 +56,4 @@ def keywords(options: Options, given: dict[str, Frame]) -> Frame:
             top = cluster_keywords(items.data, labels, options["n"])
             part = {"rank": top.rank, "term": Texts(top.term, items.data.vocabulary), "weight": top.weight}
             parts.append(part | {_LABEL: tokens[top.cluster], GROUP: np.full(len(top.rank), group)})
-    refuse_faults(faults)
     return frames.concatenate(parts)

@@ -13,7 +13,7 @@ from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.history.recall import GROUP
 from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import Encoding
-from clusterql.udfs.inputs.kind import Scope, refuse_faults
+from clusterql.udfs.inputs.kind import Scope
 from clusterql.udfs.scalars import by_arguments, packed
 from clusterql.udfs.steps import Options, python_scalar, python_step, step
 
@@ -60,10 +60,8 @@ def tfidf(call: Call) -> str:
 def weigh(options: Options, given: dict[str, Frame]) -> Frame:
     from clusterql.engine.topics import weighting
 
-    parts, faults = [], []
-    for group, rows in fitting.groups(options, given):
-        items = Documents().load(rows, options)
-        faults.append(items.fault)
+    parts = []
+    for group, _, items in fitting.loaded(Documents(), options, given):
         named, terms, weights = items.names, frames.nothing("VARCHAR"), frames.nothing("DOUBLE")
         if corpus := items.data:
             named, terms = np.repeat(named, corpus.lengths), Texts(corpus.terms, corpus.vocabulary)
@@ -73,5 +71,4 @@ def weigh(options: Options, given: dict[str, Frame]) -> Frame:
             "weight": frames.padded(weights, len(items.unplaced)),
         }
         parts.append(part | {_ITEM: np.append(named, items.unplaced), GROUP: np.full(frames.length(part), group)})
-    refuse_faults(faults)
     return frames.concatenate(parts)

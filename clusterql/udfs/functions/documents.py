@@ -146,7 +146,8 @@ declare(
     TableFunction(
         name="cluster_keywords",
         family=_FAMILY,
-        description="The terms that set each cluster apart, by class-based TF-IDF, for documents labelled in any way. "
+        description="The terms that set each cluster apart, for documents labelled in any way. A term weighs "
+        "p ln(p / q), where p is its share of the cluster's words and q its share of all words. "
         "Noise and rows with no cluster are left out.",
         arguments=[source("labelled_docs", "Documents with a column `cluster`."), _N, *Documents.arguments, PER],
         returns=listed(keywords.COLUMNS),

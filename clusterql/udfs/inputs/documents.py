@@ -12,7 +12,7 @@ from clusterql.engine.topics.named import NamedTopics
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import ROW
 from clusterql.sql.schema import names
-from clusterql.udfs import arguments, frames
+from clusterql.udfs import arguments
 from clusterql.udfs.arguments import Argument, Domain, number, one_of, whole
 from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.inputs.document_forms import Form
@@ -96,6 +96,8 @@ class Documents(Kind):
             pruned = prune(corpus, **(_UNPRUNED | limits if options["form"] == "sparse" else limits))
         except InputError as error:
             return Items(None, named[:0], unplaced=named, fault=str(error))
+        for name in ("text", "tokens", "term", "weight"):  # the fit needs their memory
+            frame.pop(name, None)
         return placed(pruned, named, keyed="key" in frame)
 
     def topics(self, items: Items, result: Any) -> NamedTopics:
@@ -130,7 +132,9 @@ def counted(frame: Frame, options: Options) -> tuple[Corpus, Ints]:
     else:
         starts = np.append(0, np.flatnonzero(named[1:] != named[:-1]) + 1)
         if len(dense(named[starts])[0]) < len(starts):  # some document's rows lie apart
-            return counted(frames.take(frame, argsort(named)), options)
+            del named, order
+            _sort_in_place(frame)
+            return counted(frame, options)
         tokens, kept = as_tokens(Lists(frame["term"], np.append(starts, len(named))), stop_words)
         corpus = count(tokens, frame["weight"][kept] if "weight" in frame else None)
         named = order = named[starts]
@@ -138,6 +142,13 @@ def counted(frame: Frame, options: Options) -> tuple[Corpus, Ints]:
         return corpus, named
     canonical = argsort(order)
     return corpus.take(canonical), named[canonical]
+
+
+def _sort_in_place(frame: Frame) -> None:
+    """By key, a column at a time, so that no second copy of the rows is held."""
+    order = argsort(frame["key"])
+    for name in frame:
+        frame[name] = frame[name][order]
 
 
 def weighted(terms: Lists, weights: Lists) -> Corpus:

@@ -22,7 +22,6 @@ from clusterql.udfs.history import recall
 from clusterql.udfs.history.recall import GROUP
 from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import PERIOD_TOKEN
-from clusterql.udfs.inputs.kind import refuse_faults
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Method, Modelled
 from clusterql.udfs.models import layout, state, terms
@@ -111,6 +110,7 @@ def describe(options: Options, given: dict[str, Frame]) -> Frame:
     for fit in (_stored_fits if options["labels"] else fitting.fits)(method, options, given):
         if fit.result is None:
             continue
+        fit = _with_empty(fit)
         order = np.argsort(fit.ids)[(fit.ids < 0).sum() :]
         sizes = np.bincount(fit.result.labels[: len(fit.items.names)] + 1, minlength=len(fit.ids) + 1)[1:]
         marks = {GROUP: fit.group, PERIOD_TOKEN: fit.period, HIGHEST_ID: fit.highest_id}
@@ -128,14 +128,22 @@ def describe(options: Options, given: dict[str, Frame]) -> Frame:
     return fitting.over_groups(result) if frames.length(result) else result
 
 
+def _with_empty(fit: Fit) -> Fit:
+    """Where a model keeps its clusters without an item, as a map does its units, they get ids after all the others."""
+    if not getattr(getattr(fit.result, "model", None), "keeps_empty", False):
+        return fit
+    ids = np.append(fit.ids, np.full(len(fit.result.model.centroids) - len(fit.ids), -1))
+    ids[ids < 0] = max(fit.highest_id, ids.max()) + 1 + np.arange((ids < 0).sum())
+    return replace(fit, ids=ids, highest_id=max(fit.highest_id, int(ids.max())))
+
+
 def _stored_fits(method: Method, options: Options, given: dict[str, Frame]) -> Iterator[Fit]:
     trackers = recall.trackers(given, options | {"features": []})
     from_labels = method.model_function("from_labels", options)
     assert from_labels
     found = False
-    for group, rows in fitting.groups(options, given):
-        items, stored = method.kind.load(rows, options), trackers[group].latest
-        refuse_faults([] if options["per"] else [items.fault])
+    for group, _, items in fitting.loaded(method.kind, options, given):
+        stored = trackers[group].latest
         if len(items.names) and (labels := start_from(stored, items.keys, None)) is not None:
             assert items.keys is not None
             ids = np.empty(labels.max() + 1, np.int64)
