@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from clusterql.sql.text import listed
 from clusterql.udfs import fitting, labelling
 from clusterql.udfs.arguments import PER, PERIOD, PREVIOUS, SMOOTH, Argument
+from clusterql.udfs.binding import Call
 from clusterql.udfs.declaration import TableFunction, declare
 from clusterql.udfs.inputs.kind import Kind
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Adds, Method, Modelled
-from clusterql.udfs.models import making
+from clusterql.udfs.models import making, sampling
 
 
 def clustering(
@@ -37,11 +38,17 @@ def clustering(
         name=name,
         family=family,
         description=description,
-        arguments=[kind.source, *arguments, *shared, PER, PREVIOUS, PERIOD, SMOOTH],
+        arguments=[kind.source, *arguments, *shared, PER, PREVIOUS, PERIOD, SMOOTH, *sampling.arguments(method)],
         returns=listed([kind.returns, *method.columns]),
         example=example,
-        plan=lambda call: labelling.plan(Job.of(call, method), method.asked(call.arguments), fitting.fit),
+        plan=lambda call: _plan(call, method),
     )
     declare(function)
     if model:
         declare(making.function(function, method, model))
+
+
+def _plan(call: Call, method: Method) -> str:
+    if call["sample"]:
+        return sampling.label_all(call, method, *making.plan(call, method))
+    return labelling.plan(Job.of(call, method), method.asked(call.arguments), fitting.fit)

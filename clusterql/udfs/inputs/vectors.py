@@ -32,6 +32,14 @@ def natural_key(schema: Schema, chosen: list[Column]) -> list[Column]:
     return [key] if key else first
 
 
+def _named_key(scope: Scope) -> list[Column]:
+    return [column for column in scope.source.schema.require_all(scope.call["key"], "key") if column not in scope.cuts]
+
+
+def _free(scope: Scope) -> Schema:
+    return scope.free.without(_named_key(scope))
+
+
 @dataclass(frozen=True)
 class Vectors(Kind):
     standardize: bool = True  # false for a method that takes a distance in the user's units
@@ -40,12 +48,15 @@ class Vectors(Kind):
     arguments = (arguments.COLUMNS, arguments.KEY, SCALE, arguments.TRANSFORM, METRIC)
     returns = "the input's columns"
 
+    def columns(self, scope: Scope) -> tuple[list[Column], list[Column]]:
+        """The key and the features."""
+        free = _free(scope)
+        chosen = features.choose(free, scope.source.schema, scope.call["columns"])
+        return _named_key(scope) or natural_key(free, chosen), chosen
+
     def plan(self, scope: Scope) -> Reading:
         call, pipeline, schema = scope.call, scope.pipeline, scope.source.schema
-        key = [column for column in schema.require_all(call["key"], "key") if column not in scope.cuts]
-        free = scope.free.without(key)
-        chosen = features.choose(free, schema, call["columns"])
-        key = key or natural_key(free, chosen)
+        (key, chosen), free = self.columns(scope), _free(scope)
         cosine = call["metric"] == "cosine"
         standardize = self.standardize and not cosine and call["distance"] is None
         described = [

@@ -24,7 +24,7 @@ from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import PERIOD_TOKEN
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Method, Modelled
-from clusterql.udfs.models import layout, state, terms
+from clusterql.udfs.models import layout, sampling, state, terms
 from clusterql.udfs.steps import Options, step
 
 LABELS = Argument(
@@ -41,17 +41,20 @@ def function(fitter: TableFunction, method: Method, model: Modelled) -> TableFun
         name=model.name,
         family="Models",
         description=f"The model that `{fitter.name}` fits, with the same arguments and cluster numbers.",
-        arguments=[*fitter.arguments, LABELS],
+        arguments=[*(a for a in fitter.arguments if a is not sampling.SAMPLE), LABELS, *sampling.arguments(method)],
         returns=listed(["cluster", "size", *shown, "model_*"]),
         example=fitter.example.replace(fitter.name, model.name),
-        plan=lambda call: _plan(call, method, model),
+        plan=lambda call: plan(call, method)[1],
     )
 
 
-def _plan(call: Call, method: Method, model: Modelled) -> str:
+def plan(call: Call, method: Method) -> tuple[Job, str]:
+    """The job that fits the model, and the query for its rows."""
+    model = method.model
+    assert model
     if call["labels"] and (call["previous"] or call["period"]):
         raise InputError("labels describes one stored clustering, so it goes with neither previous nor period")
-    job = Job.of(call, method)
+    job = Job.of(sampling.on_sample(call, method) if call["sample"] else call, method)
     scope = job.scope
     if call["labels"] and not job.reading.key:
         raise InputError("labels are found by key, and the rows have none. Name it with key := [...]")
@@ -81,7 +84,7 @@ def _plan(call: Call, method: Method, model: Modelled) -> str:
         columns = labelling.as_history(job, [Column("cluster", "INTEGER")], columns)
     values = listed(f"{value} AS {identifier(name)}" for name, value in columns.items())
     order = f" ORDER BY {GROUP}, {PERIOD_TOKEN}, cluster" if scope.cuts else ""
-    return f"SELECT {values} FROM {job.encoding.decode(rows, {})}{order}"
+    return job, f"SELECT {values} FROM {job.encoding.decode(rows, {})}{order}"
 
 
 def _refuse_other_features(call: Call, described: list[Options]) -> list[str]:
@@ -107,7 +110,7 @@ def _refuse_other_features(call: Call, described: list[Options]) -> list[str]:
 def describe(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]]
     parts = []
-    for fit in (_stored_fits if options["labels"] else fitting.fits)(method, options, given):
+    for fit in (_stored_fits if options.get("labels") else fitting.fits)(method, options, given):
         if fit.result is None:
             continue
         fit = _with_empty(fit)

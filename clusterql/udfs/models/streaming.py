@@ -39,13 +39,15 @@ _loaded: OrderedDict[int, tuple[Method, dict[int, State]]] = OrderedDict()
 _loading = threading.Lock()
 
 
-def plan(call: Call, model: layout.Stored) -> str:
+def plan(call: Call, model: layout.Stored, *, own: bool = False) -> str:
+    """`own` says that the model was fitted on these rows, so that it is empty where none can be placed."""
     pipeline, source = call.pipeline, call.sources["source"]
     method = model.method if call["top"] == 1 else ranking.with_rank(model.method)
     chosen = features.choose(source.schema, source.schema, model.columns)
     per = source.schema.require_all(call["per"], "per")
     groups = Tokens(pipeline, (model.relation, model.per), ranked=True)
-    options = {"method": method.name, "inputs": [features.describe(column, None, False) for column in chosen]}
+    options: Options = {"method": method.name, "inputs": [features.describe(column, None, False) for column in chosen]}
+    options["own"] = own
     handle = python_step(pipeline, load, options, model.inputs(groups), {_HANDLE: "BIGINT"})
     arguments = [f"(SELECT {_HANDLE} FROM {handle})", f"CAST(coalesce({GROUP}, -1) AS BIGINT)", str(call["top"])]
     answer = f"_clusterql_predict({listed([*arguments, _packed(chosen)])})"
@@ -54,7 +56,7 @@ def plan(call: Call, model: layout.Stored) -> str:
     kept = source.schema.without(map(source.schema.find, values))
     call.origin = Origin(names(per), names(natural_key(source.schema.without(per), chosen)), [])
     columns = [*(column.sql for column in kept), *(f"{value} AS {identifier(name)}" for name, value in values.items())]
-    passed = f"CASE WHEN {_ANSWER}.error IS NULL THEN true ELSE error({_ANSWER}.error) END"
+    passed = pipeline.checked("true", (f"{_ANSWER}.error IS NOT NULL", pipeline.error("\0", f"{_ANSWER}.error")))
     return f"SELECT {listed(columns)} FROM ({answered}) WHERE {passed}"
 
 
@@ -82,7 +84,7 @@ def _packed(chosen: list[Column]) -> str:
 @step
 def load(options: Options, given: dict[str, Frame]) -> Frame:
     method, stored = METHODS[options["method"]], given["model"]
-    states = state.load(method, stored, options["inputs"])
+    states = state.load(method, stored, options["inputs"]) if frames.length(stored) or not options["own"] else {}
     content = [
         method.name,
         stored["state"].words,
@@ -119,7 +121,7 @@ def predict_batch(handles: Any, groups: Any, tops: Any, *columns: Any) -> Any:
             )
         answer |= {name: frames.to_arrow(values, answer[name].type) for name, values in found.items()}
     except InputError as error:
-        answer["error"] = pa.repeat(f"cluster_predict: {error}", count)
+        answer["error"] = pa.repeat(str(error), count)
     return pa.StructArray.from_arrays(list(answer.values()), list(answer))
 
 
