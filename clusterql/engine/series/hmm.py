@@ -2,7 +2,7 @@
 
 The model is fitted by Baum-Welch and each step gets its Viterbi state (Rabiner 1989, "A tutorial on hidden Markov
 models and selected applications in speech recognition"). Where series drift within their states, the states are wider
-than maximum likelihood would make them; see `hmm_starts.blur_for_drift`.
+than maximum likelihood would make them; see `hmm_starts.Drift`.
 
 >>> values = np.array([0.0, 0.1, -0.1, 0.0, 5.0, 5.1, 4.9, 5.0])
 >>> hmm(SeriesSet.of([values]), 2).labels.tolist()
@@ -18,7 +18,7 @@ from clusterql.engine.gaussians import centre_and_spread
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.engine.series.hmm_moves import best_move, merges
 from clusterql.engine.series.hmm_passes import Model, Passes, Steps
-from clusterql.engine.series.hmm_starts import blur_for_drift, search, trial
+from clusterql.engine.series.hmm_starts import drift, largest_states, search, trial
 from clusterql.engine.series.hmm_training import Trainer, in_order_of_appearance, normalized
 from clusterql.errors import InputError
 
@@ -26,7 +26,6 @@ __all__ = ["Model", "Segmentation", "decode", "hmm", "log_likelihood"]
 
 MAX_STATES = 256  # a step costs states squared, and Viterbi keeps a state in a byte
 MAX_COVARIANCE_ENTRIES = 2_000_000  # over all states
-MAX_RESTARTS = 10_000
 MAX_REFITS = 8
 REFIT_UP_TO = 50_000  # steps
 LEAST_GAIN = 1e-3  # per step, for which states are merged and split
@@ -57,7 +56,7 @@ def hmm(
     log-likelihood. With `start`, earlier labels with -1 for new steps, there are no restarts. If it has no -1 and
     differs from the Viterbi path in near-ties only, it is kept as it is; in all other cases `labels` is that path.
     """
-    _check_arguments(series, k, covariance, restarts, max_iterations, tolerance)
+    _check_states(series, k, covariance)
     k = min(k, len(series.values))
     trainer = _trainer(series, k, covariance)
     if start is None:
@@ -93,7 +92,7 @@ def predict(model: Model, series: SeriesSet) -> Path:
 
 def from_labels(series: SeriesSet, labels: Labels, *, covariance: str = "full") -> Model:
     """The model of a known path. Steps labelled -1 are left out."""
-    _check_arguments(series, int(labels.max()) + 1, covariance, None, 1, 0)
+    _check_states(series, int(labels.max()) + 1, covariance)
     return _trainer(series, int(labels.max()) + 1, covariance).model_of(labels)
 
 
@@ -106,7 +105,7 @@ def free_parameters(model: Model) -> int:
 def _trainer(series: SeriesSet, k: int, covariance: str) -> Trainer:
     steps = Steps.of(series)
     trainer = Trainer(steps, *centre_and_spread(steps.columns), full=covariance == "full")
-    return replace(trainer, blur=blur_for_drift(trainer, k))
+    return replace(trainer, blur=drift(trainer, k).blur)
 
 
 def log_likelihood(model: Model, series: SeriesSet) -> float:
@@ -153,32 +152,18 @@ def _without_unused_states(steps: Steps, labels: Labels, model: Model) -> tuple[
 
 def _at_most(k: int, trainer: Trainer, start: Labels) -> Labels:
     """Earlier labels, with states merged until at most k are left."""
-    labels = np.array(start, dtype=np.int32)
-    if labels.shape != (len(trainer.steps),) or labels.min() < -1 or not 0 <= labels.max() < len(labels):
-        raise InputError("start needs one label for each step, from 0 up or -1, and at least one that is not -1")
-    sizes = np.bincount(labels + 1)
-    kept = np.zeros(len(sizes), dtype=np.bool_)
-    kept[np.argsort(-sizes[1:], kind="stable")[: k + 16] + 1] = True  # each merge takes a pass over all steps
-    labels, used = in_order_of_appearance(np.where(kept[labels + 1], labels, np.int32(-1)))
-    while len(used) > k:
-        labels, used = in_order_of_appearance(merges(trainer, labels)[0].apply(labels))
+    labels = largest_states(start, len(trainer.steps), k)
+    while labels.max() >= k:
+        labels = in_order_of_appearance(merges(trainer, labels)[0].apply(labels))[0]
     return labels
 
 
-def _check_arguments(
-    series: SeriesSet, k: int, covariance: str, restarts: int | None, max_iterations: int, tolerance: float
-) -> None:
+def _check_states(series: SeriesSet, k: int, covariance: str) -> None:
     channels = series.values.shape[1]
     if covariance not in ("diagonal", "full"):
         raise InputError(f"covariance must be 'diagonal' or 'full', not {covariance!r}")
     if not 1 <= k <= MAX_STATES:
         raise InputError(f"k must be between 1 and {MAX_STATES}, not {k}")
-    if restarts is not None and not 1 <= restarts <= MAX_RESTARTS:
-        raise InputError(f"restarts must be between 1 and {MAX_RESTARTS}, not {restarts}")
-    if max_iterations < 1:
-        raise InputError(f"max_iterations must be at least 1, not {max_iterations}")
-    if not tolerance >= 0:
-        raise InputError(f"tolerance must be 0 or more, not {tolerance}")
     if covariance == "full" and k * channels**2 > MAX_COVARIANCE_ENTRIES:
         raise InputError(
             f"{k} full covariances of {channels} columns are too large; use covariance 'diagonal' or fewer columns"

@@ -96,7 +96,7 @@ def _split(trainer: Trainer, labels: Labels, state: int) -> Split | None:
     members = np.flatnonzero(labels == state)
     sample = members[:: len(members) // SPLIT_SAMPLE + 1]
     points = trainer.points(sample)
-    if (cut := _principal_cut(points)) is None:
+    if (cut := principal_cut(points)) is None:
         return None
     sides = cut.beyond(points)
     weights = np.array([~sides, sides], dtype=np.float64) * (len(members) / len(sample))
@@ -110,7 +110,7 @@ def _split(trainer: Trainer, labels: Labels, state: int) -> Split | None:
     return Split(gain + _log_probability(choices) * len(members) / len(sample), state, cut)
 
 
-def _principal_cut(points: Floats) -> Cut | None:
+def principal_cut(points: Floats) -> Cut | None:
     """The plane across the principal axis that leaves the least squared error along it, unless all points are equal."""
     if np.abs(points - points[0]).max() < 1e-12:
         return None

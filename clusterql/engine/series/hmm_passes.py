@@ -44,6 +44,15 @@ class Steps:
     def __len__(self) -> int:
         return len(self.opens)
 
+    def stretches(self, count: int, length: int, random: np.random.Generator) -> tuple["Steps", Ints]:
+        """A stretch from each of `count` equal parts, as a series of its own; and the positions of their steps."""
+        part = len(self) / count
+        firsts = (np.arange(count) * part + random.uniform(0, part - length, count)).astype(np.int64)
+        chosen = (firsts[:, None] + np.arange(length)).ravel()
+        opens = self.opens[chosen]
+        opens[::length] = True
+        return Steps(self.columns.take(chosen, axis=1), opens), chosen
+
     def blocks(self, states: int, full: bool) -> list[tuple[int, int]]:
         work_per_step = states * (4 * states + len(self.columns) ** (2 if full else 1))
         # Not a power of two, at which the rows of a block would compete for the same cache lines.

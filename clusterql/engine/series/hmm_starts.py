@@ -1,15 +1,18 @@
 """The search for a good start: short runs of EM from several k-means partitions, on a sample of windows."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.gaussians import LEAST_VARIANCE
 from clusterql.engine.series.hmm_moves import best_move
-from clusterql.engine.series.hmm_passes import Model, Passes, Steps
+from clusterql.engine.series.hmm_passes import Model, Passes
 from clusterql.engine.series.hmm_training import Trainer, in_order_of_appearance
 from clusterql.engine.vectors.kmeans import kmeans
+from clusterql.errors import InputError
 
 WINDOW = 40
 WINDOWS_PER_STATE = 25
@@ -24,13 +27,25 @@ BRIEF_UP_TO = 1000  # steps; such series come by the thousand
 THREADED_FROM = 20_000  # values times states in the sample; with fewer, threads only queue for the interpreter
 
 
-def blur_for_drift(whole: Trainer, k: int) -> float:
-    """The variance to add to every state, in squared spreads: none unless the series drift within their states.
+class Drift(NamedTuple):
+    """How series wander within their states.
 
-    The model takes deviations from a state's mean to be independent. Where they persist from step to step, as sensors'
-    do, there are far fewer observations than steps, and the likeliest states are thin slices of the drift and not the
-    regimes. Drift shows as autocorrelation in k-means residuals. The blur is the drifting channels' residual variance,
-    shared out over all channels. No seed enters, since a warm start must find the same blur.
+    A hidden Markov model takes deviations from a state's mean to be independent. Where they persist from step to step,
+    as sensors' do, there are far fewer observations than steps, and the likeliest states are thin slices of the drift
+    and not the regimes.
+    """
+
+    blur: float = 0.0  # the variance to add to every state, in squared spreads
+    persistence: float = (
+        0.0  # the deviations' correlation from one step to the next, in the channel where it is highest
+    )
+
+
+def drift(whole: Trainer, k: int) -> Drift:
+    """Drift shows as autocorrelation in k-means residuals.
+
+    The blur is the drifting channels' residual variance, shared out over all channels. No seed enters, since a warm
+    start must find the same.
     """
     trainer = _sample(whole, k, np.random.default_rng(0))
     points = trainer.points(np.arange(len(trainer.steps)))
@@ -38,12 +53,13 @@ def blur_for_drift(whole: Trainer, k: int) -> float:
     residuals = points - partition.centroids[partition.labels]
     stays = np.flatnonzero((np.diff(partition.labels) == 0) & ~trainer.steps.opens[1:])
     if len(stays) < LEAST_STAYS:
-        return 0.0
+        return Drift()
     earlier, later = residuals[stays], residuals[stays + 1]
     variances = (earlier**2 + later**2).mean(axis=0) / 2
     correlations = (earlier * later).mean(axis=0) / np.maximum(variances, 1e-30)
     drifting = np.interp(correlations, DRIFTING, (0, 1)) * variances
-    return float(drifting.sum() / max(np.count_nonzero(whole.spread), 1))
+    blur = drifting.sum() / max(np.count_nonzero(whole.spread), 1)
+    return Drift(float(blur), float(correlations[variances > LEAST_VARIANCE].max(initial=0)))
 
 
 def search(whole: Trainer, k: int, seed: int, restarts: int | None) -> Model:
@@ -56,7 +72,7 @@ def search(whole: Trainer, k: int, seed: int, restarts: int | None) -> Model:
 
     def attempt(job: tuple[int, int]) -> tuple[Model, float]:
         number, attempt_seed = job
-        features = _moving_average(points, min(SMOOTHING[number % len(SMOOTHING)], len(points) // (4 * k) + 1))
+        features = moving_average(points, min(SMOOTHING[number % len(SMOOTHING)], len(points) // (4 * k) + 1))
         labels = kmeans(features, k, seed=attempt_seed, restarts=1, max_iterations=10).labels
         return trial(trainer, labels)
 
@@ -74,6 +90,17 @@ def search(whole: Trainer, k: int, seed: int, restarts: int | None) -> Model:
     return model
 
 
+def largest_states(start: Labels, steps: int, k: int) -> Labels:
+    """Earlier labels with few enough states to merge down to k, since each merge takes a pass over all steps."""
+    labels = np.array(start, dtype=np.int32)
+    if labels.shape != (steps,) or labels.min() < -1 or not 0 <= labels.max() < steps:
+        raise InputError("start needs one label for each step, from 0 up or -1, and at least one that is not -1")
+    sizes = np.bincount(labels + 1)
+    kept = np.zeros(len(sizes), dtype=np.bool_)
+    kept[np.argsort(-sizes[1:], kind="stable")[: k + 16] + 1] = True
+    return in_order_of_appearance(np.where(kept[labels + 1], labels, np.int32(-1)))[0]
+
+
 def trial(trainer: Trainer, labels: Labels) -> tuple[Model, float]:
     """A short run of EM from these labels, and the log-likelihood that it reaches."""
     model, trace = trainer.train(trainer.model_of(labels), ROUNDS, TOLERANCE)
@@ -81,20 +108,14 @@ def trial(trainer: Trainer, labels: Labels) -> tuple[Model, float]:
 
 
 def _sample(whole: Trainer, k: int, random: np.random.Generator) -> Trainer:
-    """One window from each of many equal stretches. Each counts as a series of its own."""
     steps = whole.steps
     count = max(LEAST_WINDOWS, WINDOWS_PER_STATE * k, min(WINDOWS_PER_CHANNEL * len(steps.columns), 4 * LEAST_WINDOWS))
-    stretch = len(steps) / count
-    if stretch < 1.5 * WINDOW:
+    if len(steps) < 1.5 * WINDOW * count:
         return whole
-    firsts = (np.arange(count) * stretch + random.uniform(0, stretch - WINDOW, count)).astype(np.int64)
-    chosen = (firsts[:, None] + np.arange(WINDOW)).ravel()
-    opens = steps.opens[chosen]
-    opens[::WINDOW] = True
-    return replace(whole, steps=Steps(steps.columns.take(chosen, axis=1), opens))
+    return replace(whole, steps=steps.stretches(count, WINDOW, random)[0])
 
 
-def _moving_average(points: Floats, width: int) -> Floats:
+def moving_average(points: Floats, width: int) -> Floats:
     if width == 1:
         return points
     sums = np.cumsum(np.pad(points, ((width // 2 + 1, (width - 1) // 2), (0, 0)), mode="edge"), axis=0)
