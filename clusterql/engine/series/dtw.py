@@ -95,7 +95,8 @@ def pair_costs(
     """The cost from `first[a[i]]` to `second[b[i]]`, for `checked` sets. It is fastest where b repeats every LANES.
 
     A cost above `limits[i]` may come back infinite. Or else, `sums`, shaped (steps of first, channels + 1), gains for
-    each step of `first` the values that the paths align with it, and in the last column their number.
+    each step of `first` the values that the paths align with it, and in the last column their number. If each of
+    `first` is in one pair, it may have a further column, for the first row of `second.values` that each step meets.
     """
     costs = np.full(len(a), np.inf)
     if not len(a):

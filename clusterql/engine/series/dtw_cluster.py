@@ -6,6 +6,8 @@ does: it rebuilds the centres from the labels alone, until they keep those label
 repeats that last round exactly. Where labels never settle, as on white noise, both kinds of fit return what the cold
 search found, so they agree there too.
 
+With `centre='medoid'` each centre is one of the series; see `dtw_medoids`.
+
 Large inputs are fitted on a sample, and the other series go to their nearest centre.
 """
 
@@ -19,10 +21,12 @@ from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.engine.series.dba import TRIAL_MEMBERS, barycentres, pull
 from clusterql.engine.series.dtw import cells, check_cells, check_path_cells, checked
+from clusterql.engine.series.dtw_medoids import medoid, medoids
 from clusterql.engine.series.dtw_search import cost_table, lloyd, resized, seed_centres, swapped
 from clusterql.errors import InputError
 
 FIT_SERIES, FIT_SERIES_PER_CLUSTER = 1024, 128  # the sample that shapes the centres is the larger of the two
+MEDOID_SERIES_PER_CLUSTER = 16  # fewer, since every pair of the sample is aligned
 SEARCH_SERIES, SEARCH_SERIES_PER_CLUSTER = 96, 24  # the same for restarts
 SEARCH_ROUNDS = 5
 SEARCH_CELLS = 2**25  # in one round of all restarts; cheap series get more restarts
@@ -65,6 +69,7 @@ def dtw_cluster(
     k: int,
     *,
     band: int | None = None,
+    centre: str = "barycentre",
     seed: int = 0,
     restarts: int | None = None,
     max_iterations: int = 50,
@@ -76,20 +81,19 @@ def dtw_cluster(
     `tolerance` is the share of the SSE that is not worth another round, or moving series for. `max_iterations` bounds
     the rounds of each stage. Only with the same arguments is a warm start on unchanged data sure to change no label.
     """
-    for name, value in ("k", k), ("restarts", restarts), ("max_iterations", max_iterations):
-        if value is not None and value < 1:
-            raise InputError(f"{name} is {value}. Give 1 or more.")
-    if not tolerance >= 0:
-        raise InputError(f"tolerance is {tolerance}. Give 0 or more.")
     (series,) = checked(band, series)
     k = min(int(k), len(series))
-    chosen = _shuffled(series, seed)[: max(FIT_SERIES, FIT_SERIES_PER_CLUSTER * k)]
+    per_cluster = MEDOID_SERIES_PER_CLUSTER if centre == "medoid" else FIT_SERIES_PER_CLUSTER
+    chosen = _shuffled(series, seed)[: max(FIT_SERIES, per_cluster * k)]
     sample = series.take(chosen)
-    _check_size(series, sample, k, restarts or 1, band)
-    trace: list[float] = []
-    fit = None
-    if start is not None and start[chosen].max() >= 0:
-        fit = _settle(sample, start[chosen], k, band, max_iterations, tolerance, trace)
+    start = start[chosen] if start is not None and start[chosen].max() >= 0 else None
+    _check_size(series, sample, k, restarts or 1, band, centre)
+    if centre == "medoid":
+        centres, trace = medoids(sample, k, band, seed, restarts, max_iterations, tolerance, start)
+        fit: Fit | None = resized(centres, _every_cost(centres, sample, band), sample, k, band)
+    else:
+        trace = []
+        fit = None if start is None else _settle(sample, start, k, band, max_iterations, tolerance, trace)
     if fit is None:
         fit = _search(sample, k, band, seed, restarts, max_iterations, tolerance)
         fit = _settle(sample, fit[1].argmin(axis=0), k, band, max_iterations, tolerance, trace) or fit
@@ -123,12 +127,16 @@ def predict(model: Barycentres, series: SeriesSet, *, band: int | None = None) -
     return NearestCentre(*nearest(series, SeriesSet.of(list(model.centroids)), band))
 
 
-def from_labels(series: SeriesSet, labels: Labels, *, band: int | None = None, seed: int = 0) -> Barycentres:
-    """The barycentre of each cluster. Series labelled -1 are left out."""
+def from_labels(
+    series: SeriesSet, labels: Labels, *, band: int | None = None, centre: str = "barycentre", seed: int = 0
+) -> Barycentres:
+    """The centre of each cluster. Series labelled -1 are left out."""
     (series,) = checked(band, series)
     order = _shuffled(series, seed)
     groups = [order[labels[order] == cluster][:FIT_SERIES] for cluster in range(labels.max() + 1)]
-    _check_size(series, series.take(np.concatenate(groups)), len(groups), 1, band)
+    if centre == "medoid":
+        return Barycentres([medoid(series.take(group), band) for group in groups])
+    _check_size(series, series.take(np.concatenate(groups)), len(groups), 1, band, centre)
     return Barycentres(list(barycentres(series, groups, band)))
 
 
@@ -145,16 +153,19 @@ def _every_cost(centres: SeriesSet, series: SeriesSet, band: int | None) -> Floa
     return costs
 
 
-def _check_size(series: SeriesSet, sample: SeriesSet, k: int, restarts: int, band: int | None) -> None:
-    if k * max(len(series), restarts * min(len(sample), SEARCH_SERIES_PER_CLUSTER * k + SEARCH_SERIES)) > MAX_COSTS:
+def _check_size(series: SeriesSet, sample: SeriesSet, k: int, restarts: int, band: int | None, centre: str) -> None:
+    searched = k * restarts * min(len(sample), SEARCH_SERIES_PER_CLUSTER * k + SEARCH_SERIES)
+    if max(k * len(series), len(sample) ** 2 if centre == "medoid" else searched) > MAX_COSTS:
         raise InputError(
             f"{len(series):,} series in {k:,} clusters need over {MAX_COSTS:,} distances at once. "
             "Lower k or restarts, or fit a sample and predict the rest."
         )
     lengths = sample.lengths
     longest, shortest = int(lengths.max()), int(lengths.min())
-    check_path_cells(longest, longest if band is None else min(longest, 2 * (int(band) + longest - shortest) + 1))
-    pairs = k * len(series) + 20 * (k + 10) * max(len(sample), 32)  # twenty rounds are more than most fits take
+    pairs = k * len(series)  # for medoids, `dtw_pairs` checks the rest
+    if centre != "medoid":
+        check_path_cells(longest, longest if band is None else min(longest, 2 * (int(band) + longest - shortest) + 1))
+        pairs += 20 * (k + 10) * max(len(sample), 32)  # twenty rounds are more than most fits take
     check_cells(float(cells(lengths, lengths, band).mean()) * series.values.shape[1] * pairs)
 
 

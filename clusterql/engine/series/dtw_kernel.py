@@ -112,7 +112,10 @@ def _is_hopeless(scratch: Scratch, start: int, stop: int) -> bool:
 
 @lean_step
 def _add_path(rows: Side, columns: Side, moves: Ints, lane: int, behind: int, sums: Floats) -> None:
-    """Walk a lane's path backwards, adding each column's values, and a count of one, to the row that it meets."""
+    """Walk a lane's path backwards, adding each column's values, and a count of one, to the row that it meets.
+
+    Where `sums` has a further column, that gets the first step of the second set that the row meets.
+    """
     channels = rows.values.shape[1]
     row_start, column_start = rows.offsets[rows.held[lane]], columns.offsets[columns.held[lane]]
     i, j = rows.lengths[lane] - 1, columns.lengths[lane] - 1
@@ -121,6 +124,8 @@ def _add_path(rows: Side, columns: Side, moves: Ints, lane: int, behind: int, su
         for channel in range(channels):
             sums[target, channel] += columns.values[np.uint64(column_start + j), channel]
         sums[target, channels] += 1.0
+        if sums.shape[1] > channels + 1:
+            sums[target, channels + 1] = column_start + j
         up, left = moves[np.uint64(i), cell, 0] >> lane & 1, moves[np.uint64(i), cell, 1] >> lane & 1
         i -= 1 - left
         j -= left | (1 - up)

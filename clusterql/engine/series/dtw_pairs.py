@@ -4,8 +4,10 @@ The pairs are cut into square tiles. The search for the nearest is exact. It ski
 neither series would keep it, and abandons one whose cost gets that high (Rakthanmanon et al. 2012).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,8 +23,11 @@ from clusterql.errors import InputError
 MAX_PAIRS = 100_000_000  # 1.6 GB of output; every pair of 14,142 series
 TILE = 256  # series on a side
 MAX_BOUNDED_VALUES = 4096  # in one series; the envelopes of longer ones would take too much time and memory at once
+_CELLS_PER_SECOND = 1e10  # more than one core fills
 
 Tile = tuple[Ints, Ints]
+Measured = tuple[Ints, Ints, Floats]  # the two series of each pair, and their distance
+Job = TypeVar("Job")
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,9 @@ def dtw_pairs(series: SeriesSet, *, band: int | None = None, top: int | None = N
     lengths = np.sort(series.lengths)
     sample = lengths[np.linspace(0, count - 1, min(count, 200)).astype(int)]
     sizes = cells(sample[:, None], sample, band)[np.triu_indices(len(sample), 1)]
-    check_cells(max(sizes.mean() * every_pair, sizes.max() * LANES) * series.values.shape[1])
-    return _every_pair(series, band) if top is None else _nearest_others(series, band, top)
+    check_cells(work := max(sizes.mean() * every_pair, sizes.max() * LANES) * series.values.shape[1])
+    seconds = work / _CELLS_PER_SECOND
+    return _every_pair(series, band, seconds) if top is None else _nearest_others(series, band, top, seconds)
 
 
 def _tiles(series: SeriesSet) -> list[Tile]:
@@ -71,37 +77,66 @@ def _listed(tile: Tile, wanted: Bools) -> tuple[Ints, Ints]:
     return rows[row], columns[batch * LANES + lane]
 
 
-def _every_pair(series: SeriesSet, band: int | None) -> Pairs:
+def _cover(
+    tiles: list[Tile],
+    prepare: Callable[[Tile], Job],
+    measure: Callable[[Job], Measured],
+    keep: Callable[[Ints, Ints, Floats], None],
+    seconds: float,
+) -> None:
+    """Only `measure` may run on a worker. Tiles go there in growing waves, each prepared with what was kept so far."""
+    if not runtime.workers():
+        runtime.parallel(lambda tile: keep(*measure(prepare(tile))), tiles)
+        return
+    done, wave = 0, sum(rows is columns for rows, columns in tiles)
+    while jobs := [prepare(tile) for tile in tiles[done : done + wave]]:
+        for measured in runtime.spread(measure, jobs, seconds):
+            keep(*measured)
+        done, wave = done + wave, 2 * wave
+
+
+def _every_pair(series: SeriesSet, band: int | None, seconds: float) -> Pairs:
     positions = np.arange(len(series), dtype=np.int32)
     later = len(series) - 1 - positions.astype(np.int64)
     first_slot = np.cumsum(later) - later
     distance, partners = np.empty(later.sum()), np.empty(later.sum(), np.int32)
 
-    def fill(tile: Tile) -> None:
+    def measure(tile: Tile) -> Measured:
         a, b = _listed(tile, np.ones((len(tile[0]), len(tile[1])), bool))
+        return a, b, np.sqrt(pair_costs(series, series, a, b, band))
+
+    def keep(a: Ints, b: Ints, found: Floats) -> None:
         low, high = np.minimum(a, b), np.maximum(a, b)
         slots = first_slot[low] + high - low - 1
-        distance[slots], partners[slots] = np.sqrt(pair_costs(series, series, a, b, band)), high
+        distance[slots], partners[slots] = found, high
 
-    runtime.parallel(fill, _tiles(series))
+    _cover(_tiles(series), lambda tile: tile, measure, keep, seconds)
     return Pairs(np.repeat(positions, later), partners, distance)
 
 
-def _nearest_others(series: SeriesSet, band: int | None, top: int) -> Pairs:
+def _nearest_others(series: SeriesSet, band: int | None, top: int, seconds: float) -> Pairs:
     count = len(series)
     # One heap a series, worst on top. The order in which threads fill them changes the work but not the result.
     distance, partners = np.full((count, top), np.inf), np.full((count, top), count, np.int32)
     lock = Lock()
     bounded = series.lengths.max() * series.values.shape[1] <= MAX_BOUNDED_VALUES
 
-    def search(tile: Tile) -> None:
-        rows, columns = tile
+    def with_limits(tile: Tile) -> tuple[Tile, Floats, Floats]:
         with lock:
-            limit = distance[:, 0] ** 2 / ROUNDING
+            return tile, distance[tile[0], 0] ** 2 / ROUNDING, distance[tile[1], 0] ** 2 / ROUNDING
+
+    def measure(job: tuple[Tile, Floats, Floats]) -> Measured:
+        tile, limit = job[0], np.empty(count)
+        rows, columns = tile
+        limit[rows], limit[columns] = job[1:]
         limits = np.maximum.outer(limit[rows], limit[columns])
         bounds = lower_bounds(series, rows, columns, band) if bounded and np.isfinite(limits).any() else 0.0
         a, b = _listed(tile, limits >= bounds)
         found = np.sqrt(pair_costs(series, series, a, b, band, limits=np.maximum(limit[a], limit[b])))
+        finished = np.isfinite(found)
+        return a[finished], b[finished], found[finished]
+
+    def keep(a: Ints, b: Ints, found: Floats) -> None:
         with lock:
             _offer(distance, partners, a, b, found)
             _offer(distance, partners, b, a, found)
@@ -112,7 +147,7 @@ def _nearest_others(series: SeriesSet, band: int | None, top: int) -> Pairs:
         distance[part] = np.take_along_axis(distance[part], order, 1)
         partners[part] = np.take_along_axis(partners[part], order, 1)
 
-    runtime.parallel(search, _tiles(series))
+    _cover(_tiles(series), with_limits, measure, keep, seconds)
     runtime.parallel(sort, runtime.blocks(count, max(1, 2**18 // top)))
     return Pairs(np.repeat(np.arange(count, dtype=np.int32), top), partners.ravel(), distance.ravel())
 

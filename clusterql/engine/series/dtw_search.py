@@ -70,7 +70,7 @@ def resized(centres: SeriesSet, costs: Floats, series: SeriesSet, k: int, band: 
         runtime.checkpoint()
         used = np.flatnonzero(np.bincount(costs.argmin(axis=0)))
         if len(used) > k:
-            used = np.delete(used, _losses(costs[used]).argmin())
+            used = np.delete(used, losses(costs[used]).argmin())
         if len(used) < len(centres):
             centres, costs = centres.take(used), costs[used]
         elif len(used) < k and costs.min(axis=0).any():
@@ -88,9 +88,9 @@ def swapped(centres: SeriesSet, costs: Floats, series: SeriesSet, band: int | No
     candidates = _new_centres(costs, series, band)
     offers = cost_table(candidates, series, band)
     gains = np.maximum(costs.min(axis=0) - offers, 0).sum(axis=1)
-    losses = np.array([_losses(np.vstack([costs, offer]))[:-1] for offer in offers])
+    dropping = np.array([losses(np.vstack([costs, offer]))[:-1] for offer in offers])
     # Neither figure lets the other centres adapt, which would raise the gain and lower the loss.
-    promise = gains[:, None] - losses / 2
+    promise = gains[:, None] - dropping / 2
     new, old = np.unravel_index(promise.argmax(), promise.shape)
     if promise[new, old] <= worth:
         return None
@@ -99,7 +99,7 @@ def swapped(centres: SeriesSet, costs: Floats, series: SeriesSet, band: int | No
     return joined(centres, candidates).take(kept)
 
 
-def _losses(costs: Floats) -> Floats:
+def losses(costs: Floats) -> Floats:
     """What it would cost to drop each centre."""
     least, second = np.partition(costs, 1, axis=0)[:2]
     return np.bincount(costs.argmin(axis=0), second - least, len(costs)).astype(float)

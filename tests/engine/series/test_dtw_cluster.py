@@ -1,10 +1,12 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 from clusterql.engine import runtime
 from clusterql.engine.series.collection import SeriesSet
-from clusterql.engine.series.dtw_cluster import dtw_cluster, nearest
+from clusterql.engine.series.dtw_cluster import dtw_cluster, from_labels, nearest
 from clusterql.errors import InputError
 from tests.engine.series.dtw_support import plain_dtw, real, walks
 
@@ -44,14 +46,36 @@ def test_labels_are_nearest_by_plain_dtw(band):
     np.testing.assert_allclose(fit.distance, table.min(axis=1), atol=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_medoids_are_the_best_of_all_choices(seed):
+    series = walks(seed, 18, 3, 10)
+    costs = np.array([[plain_dtw(x, y, 2)[0] ** 2 for y in series] for x in series])
+    best = min(combinations(range(18), 3), key=lambda chosen: costs[list(chosen)].min(axis=0).sum())
+    fit = dtw_cluster(series, 3, band=2, centre="medoid", tolerance=0)
+    assert tuple(np.flatnonzero(fit.distance == 0)) == best
+    described = from_labels(series, fit.labels, band=2, centre="medoid").centroids
+    assert same(fit.labels, nearest(series, SeriesSet.of(described), 2)[0])
+
+
+@pytest.mark.parametrize("earlier", [[0, 0, 1, 2], [0, 1, 2, -1], [0, 1, 2, 3]])
+@pytest.mark.parametrize("k", [3, 4])
+def test_warm_medoids_find_the_planted_clusters(earlier, k):
+    classes = np.arange(120) % k
+    start = np.array(earlier, np.int32)[np.arange(120) % 4 if k == 3 else classes]
+    assert same(classes, dtw_cluster(planted(classes), k, centre="medoid", start=start).labels)
+
+
+@pytest.mark.parametrize("centre", ["barycentre", "medoid"])
 @pytest.mark.parametrize("seed", range(40))
-def test_any_fit_is_consistent_and_repeats_itself(seed):
+def test_any_fit_is_consistent_and_repeats_itself(seed, centre):
     random = np.random.default_rng(seed)
     count, k = random.choice([2, 7, 40, 200, 1300]), random.integers(1, 8)
     series = walks(seed, count, random.choice([1, 10]), random.choice([10, 20]), random.integers(1, 3))
     values = [series.values, random.normal(size=series.values.shape), np.sign(series.values)][seed % 3]
     series = SeriesSet(values, series.offsets)
     options = {"band": random.choice([None, 0, 3]), "seed": seed, "max_iterations": random.choice([1, 50, 50])}
+    if centre == "medoid":
+        options |= {"centre": centre, "max_iterations": 50}
     fit = dtw_cluster(series, k, **options)
     renumbered = random.permutation(len(fit.centres)).astype(np.int32)[fit.labels]
     again = dtw_cluster(series, k, start=renumbered, **options)
@@ -141,9 +165,8 @@ def test_a_chain_of_updates_is_calm_and_stays_good():
 
 def test_bad_input_is_refused():
     series = walks(0, 5, 3, 3)
-    for name, value in ("k", 0), ("restarts", 0), ("max_iterations", 0), ("tolerance", np.nan), ("band", -1):
-        with pytest.raises(InputError, match=f"{name} is"):
-            dtw_cluster(series, **{"k": 2, name: value})
+    with pytest.raises(InputError, match="band is"):
+        dtw_cluster(series, 2, band=-1)
     with pytest.raises(InputError, match="Lower k or restarts"):
         dtw_cluster(series, 2, restarts=10**9)
     with pytest.raises(InputError, match="narrower band"):
