@@ -1,10 +1,14 @@
-"""The hidden Markov model, and dynamic time warping."""
+"""The hidden Markov model, TICC, and dynamic time warping."""
 
+from contextlib import redirect_stdout
 from functools import partial
 
 import numpy as np
 
 from benchmarks.case import Case, load, measured, store
+
+STEPS_AMI = measured("AMI", "SELECT ami(label, cluster) FROM series JOIN result USING (t)")
+SERIES_AMI = measured("AMI", "SELECT ami(label, cluster) FROM series JOIN result USING (series_id) WHERE t = 0")
 
 
 def states(con, steps=200_000, seed=1):
@@ -30,10 +34,50 @@ def hmm(covariance, steps=200_000, large=False):
         partial(states, steps=steps),
         f"SELECT t, cluster FROM hmm_segment('series', 5, '{covariance}')",
         {"hmmlearn scaling, 20 rounds": partial(hmmlearn, covariance=covariance[:4])},
-        measured("AMI", "SELECT ami(label, cluster) FROM series JOIN result USING (t)"),
+        STEPS_AMI,
         "3x",
         large,
     )
+
+
+def fast_ticc(con, k):
+    """With its default penalties, on standardized columns. The ends that it leaves out take the nearest label."""
+    from fast_ticc import ticc_labels
+
+    columns = con.sql("SELECT * EXCLUDE (label) FROM series ORDER BY t").fetchnumpy()
+    times, values = columns.pop("t"), np.column_stack(list(columns.values()))
+    np.random.seed(0)
+    with redirect_stdout(None):
+        found = ticc_labels((values - values.mean(axis=0)) / values.std(axis=0), window_size=5, num_clusters=k)
+    return {"t": times, "cluster": np.pad(found.point_labels[2:-2], 2, mode="edge")}
+
+
+def ticc(name, k, large=False):
+    return Case(
+        f"ticc_segment, {name}, k={k}",
+        partial(load, table="series", name=name),
+        f"SELECT t, cluster FROM ticc_segment('series', {k})",
+        {"fast-ticc": partial(fast_ticc, k=k)},
+        STEPS_AMI,
+        "5x",
+        large,
+    )
+
+
+def hmmlearn_sample(con, steps):
+    from hmmlearn.hmm import GaussianHMM
+
+    query = "SELECT initial, transitions, [centroid.x, centroid.y, centroid.z], covariance FROM model ORDER BY cluster"
+    model = GaussianHMM(5, "full", random_state=0)
+    parts = map(np.array, zip(*con.sql(query).fetchall(), strict=True))
+    model.startprob_, model.transmat_, model.means_, model.covars_ = parts
+    values, labels = model.sample(steps)
+    return {"t": np.arange(steps), **dict(zip("xyz", values.T, strict=True)), "cluster": labels}
+
+
+def fitted_states(con):
+    states(con, 20_000)
+    con.execute("CREATE TABLE model AS FROM hmm_model('series', 5)")
 
 
 def walks(con, count=1000, length=128, seed=1):
@@ -115,12 +159,70 @@ def aeon_clusters(con, k):
     return {"series_id": ids, "cluster": model.fit_predict(values)}
 
 
+def aeon_medoids(con, k):
+    """aeon's distances and the kmedoids package's FasterPAM."""
+    from aeon.distances import dtw_pairwise_distance
+    from kmedoids import fasterpam
+
+    ids, values = normalized(con)
+    labels = fasterpam(dtw_pairwise_distance(values, n_jobs=-1), k, random_state=0).labels
+    return {"series_id": ids, "cluster": labels}
+
+
+def paired_walks(con):
+    walks(con, 4000)
+    con.execute("""CREATE TABLE pairs AS
+        SELECT list(value ORDER BY t) FILTER (series_id % 2 = 0) AS a,
+               list(value ORDER BY t) FILTER (series_id % 2 = 1) AS b FROM series GROUP BY series_id // 2""")
+
+
+def dtaidistance_paths(con):
+    from dtaidistance import dtw
+
+    pairs = con.sql("FROM pairs").fetchnumpy()
+    paths = [dtw.warping_path_fast(np.array(a), np.array(b)) for a, b in zip(pairs["a"], pairs["b"], strict=True)]
+    return {"path": paths}
+
+
 CASES = [
     hmm("diagonal"),
     hmm("full"),
     hmm("diagonal", 2_000_000, large=True),
+    Case(
+        "hmm_sample, 100,000 x 3",
+        fitted_states,
+        "FROM hmm_sample('model', 100_000)",
+        {"hmmlearn": partial(hmmlearn_sample, steps=100_000)},
+        measured("deviation", "SELECT stddev(x) FROM result", 1),
+        "2x",
+    ),
+    ticc("mocap_a", 4),
+    ticc("activity_subject1", 6, large=True),  # the peer takes minutes
     pairs(None, "20x"),
     pairs(12, "10x"),
+    Case(
+        "dtw_pairs, top 5 of 20,000 x 128, band 12",
+        partial(walks, count=20_000),
+        "FROM dtw_pairs('series', top := 5, band := 12)",
+        quality=measured("mean", "SELECT avg(distance) FROM result", 6),
+        large=True,
+    ),
+    Case(
+        "dtw_path, 2,000 pairs of 128",
+        paired_walks,
+        "SELECT dtw_path(a, b) AS path FROM pairs",
+        {"dtaidistance": dtaidistance_paths},
+        measured("mean length", "SELECT avg(len(path)) FROM result"),
+        "2x",
+    ),
+    Case(
+        "dtw_cluster by medoids, 500 x 128 of cbf, k=3",
+        lambda con: load(con, "series", "cbf", "series_id < 500"),
+        "SELECT series_id, cluster FROM dtw_cluster('series', 3, centre := 'medoid')",
+        {"aeon and kmedoids": partial(aeon_medoids, k=3)},
+        SERIES_AMI,
+        "2x",
+    ),
     Case(
         "dtw_cluster, 500 x 128 of cbf, k=3",
         lambda con: load(con, "series", "cbf", "series_id < 500"),
@@ -130,7 +232,7 @@ CASES = [
             "aeon, 10 rounds": partial(aeon_clusters, k=3),
             "tslearn": partial(tslearn_clusters, k=3),
         },
-        measured("AMI", "SELECT ami(label, cluster) FROM series JOIN result USING (series_id) WHERE t = 0"),
+        SERIES_AMI,
         "5x",
     ),
 ]
