@@ -38,6 +38,7 @@ from clusterql.engine.streams.micro import (
     observe,
     online,
     remove,
+    seek,
     show,
 )
 from clusterql.engine.streams.stream import Stream
@@ -48,7 +49,7 @@ MERGES_KEPT = 4  # for each micro-cluster
 _BOUNDARY = 2  # times a micro-cluster's root mean square radius
 # Merging costs what Ward's rule says, with weights capped at this. By distance alone, outliers would take all the room
 # in the end. With no cap, a long stream would leave none for a new cluster.
-_FULL_WEIGHT = 32.0
+_FULL_WEIGHT = 128.0
 
 
 @dataclass(frozen=True)
@@ -194,8 +195,7 @@ def _merge_cheapest(micro: Micro, index: Index, pairs: _Pairs) -> None:
 
 @lean_step
 def _find_partner(index: Index, pairs: _Pairs, slot: int, count: int) -> None:
-    for column in range(len(index.point)):
-        index.point[column] = index.tiles[slot // LANES, column, slot % LANES]
+    seek(index, slot)
     cheapest, partner, own = math.inf, int(slot == 0), pairs.lightness[slot]
     for tile in range((count + LANES - 1) // LANES):
         if measure(index, tile, 2 * cheapest * (own + 1)):

@@ -5,8 +5,9 @@ outlier micro-cluster, or else founds one of those. Outliers that gain weight be
 is pruned. Chains of heavy micro-clusters are the clusters.
 
 In the paper `eps` bounds a micro-cluster's root mean square radius, which lets a heavy one take in rows from any
-distance, and breaks a dense line into pieces. Here it bounds each row's distance from the centre, and with that
-the radius.
+distance. Here it bounds each row's distance from the centre, and with that the radius. And the paper links two
+micro-clusters whose radii overlap, which those along a dense line never do. Here each reaches as far as its spread
+along its longest axis, which is most of the radius on a line, and little of it in many dimensions.
 """
 
 import math
@@ -14,32 +15,45 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step
+from clusterql.engine.labels import dense
+from clusterql.engine.lanes import LANES
 from clusterql.engine.streams.labelling import Labelled, label
 from clusterql.engine.streams.micro import (
     COUNT,
+    FACTOR,
     POTENTIAL,
     Anchors,
     Index,
     Micro,
     add_row,
     add_slot,
+    measure,
     nearest_slot,
     observe,
     online,
     remove,
+    scans,
+    seek,
     swap,
 )
 from clusterql.engine.streams.stream import Stream
-from clusterql.engine.vectors.dbscan import dbscan
+from clusterql.engine.vectors.kd_tree import root
 from clusterql.errors import InputError
 
 HALF_LIFE_ROWS = 4_000  # the paper's: a decay of 0.25, at 1,000 rows in a unit of time
 _POTENTIAL_WEIGHT = 2.0
 _FADED_WEIGHT = 0.5
 _PRUNINGS = 4  # in a half-life
-_REACH = 2  # times eps: at this distance two micro-clusters touch
+# A micro-cluster extends this many standard deviations along its longest axis, and up to one more the thinner it is.
+_EXTENT = 1.5
+# In units of eps. Two are linked if their extents come within the gap, and always if their centres come within 1.
+# Along a dense line centres settle 2 apart, give or take.
+_GAP = 0.25
+_LONGEST_LINK = 2.5
+_REACH = 2.0  # of a dense micro-cluster over rows, and over lighter ones
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,7 @@ class DenStream:
 
     def absorb(self, micro: Micro, points: Floats, clock: Floats, scaled: Bools) -> Micro:
         slots = min(self.micro_clusters, len(micro.ids) + len(points) + 1)
+        micro = micro._replace(axes=micro.axes.reshape(micro.means.shape))
         limit = math.nextafter(self.eps * self.eps, math.inf)
         return online(micro, points, clock, slots, 0, _feed, np.array(scaled), limit, self.stage)
 
@@ -70,12 +85,24 @@ class DenStream:
         return micro.weights * np.exp2((micro.seen - micro.seen.max()) / self.stage)
 
     def group(self, micro: Micro, scaled: Bools) -> Labels:
-        centres, core = micro.placed(micro.means, scaled), self._is_core(micro)
-        labels = np.full(len(core), -1, np.int32)
+        core, labels = self._is_core(micro), np.full(len(micro.ids), -1, np.int32)
         if core.any():
-            labels[core] = dbscan(centres[core], _REACH * self.eps, min_points=1).labels
-            labels[~core] = self.anchors(micro, labels, scaled).assign(centres[~core])
+            labels[core] = self._chains(micro.only(core, scaled))
+            labels[~core] = self.anchors(micro, labels, scaled).assign(micro.placed(micro.means[~core], scaled))
         return labels
+
+    def _chains(self, cores: Micro) -> Labels:
+        squares = cores.columns[FACTOR] ** 2
+        along, total = cores.axes**2 @ squares, cores.scatters @ squares
+        extents = (_EXTENT + along / np.maximum(total, 1e-300)) * np.sqrt(along / cores.weights)
+        reaches = np.maximum(extents + _GAP / 2 * self.eps, self.eps / 2)
+        index, parents = Index.of(cores), np.arange(len(reaches))
+        for start, stop in scans(len(parents), cores):
+            runtime.checkpoint()
+            _link(index, reaches, _LONGEST_LINK * self.eps, parents, start, stop)
+        while (parents[parents] != parents).any():
+            parents = parents[parents]
+        return dense(parents)[1]
 
     def anchors(self, micro: Micro, labels: Ints, scaled: Bools) -> Anchors:
         core = self._is_core(micro)
@@ -110,10 +137,12 @@ def _feed(
             slot = nearest_slot(index, counts[POTENTIAL], counts[COUNT], limit)[0]
         if slot < 0:
             if counts[COUNT] == len(micro.ids):
-                _drop(micro, index, _most_expendable(micro, now, half_life))
+                _drop(micro, index, _most_expendable(micro))
             slot = add_slot(micro)
             micro.seen[slot] = now
-        add_row(micro, index, slot, points, row, now, _fading(micro, slot, now, half_life))
+        fading = _fading(micro, slot, now, half_life)
+        _turn_axis(micro, slot, points, row, fading)
+        add_row(micro, index, slot, points, row, now, fading)
         if slot >= counts[POTENTIAL] and micro.weights[slot] > _POTENTIAL_WEIGHT:
             swap(micro, index, slot, counts[POTENTIAL])
             counts[POTENTIAL] += 1
@@ -125,6 +154,28 @@ def _fading(micro: Micro, slot: int, now: float, half_life: float) -> float:
 
 
 @lean_step
+def _turn_axis(micro: Micro, slot: int, points: Floats, row: int, fading: float) -> None:
+    """For a row that is about to join: the first singular vector of the faded axis and of the scatter that it adds."""
+    kept, added = math.sqrt(fading), math.sqrt(1 - 1 / (micro.weights[slot] * fading + 1))
+    old = new = both = 0.0
+    for column in range(points.shape[1]):
+        axis = micro.axes[slot, column] * kept * micro.columns[FACTOR, column]
+        gap = (points[row, column] - micro.means[slot, column]) * added * micro.columns[FACTOR, column]
+        old, new, both = old + axis * axis, new + gap * gap, both + axis * gap
+    half, both = (old - new) / (old + new) / 2, both / (old + new)
+    lead = abs(half) + math.sqrt(half * half + both * both)
+    length = math.sqrt(lead * lead + both * both)
+    if length > 0:  # else there is nothing to turn, and it may be NaN
+        kept *= (lead if half >= 0 else both) / length
+        added *= (both if half >= 0 else lead) / length
+    else:
+        added = 0.0
+    for column in range(points.shape[1]):  # adding 0.0 does away with -0.0, which storage may not keep
+        gap = points[row, column] - micro.means[slot, column]
+        micro.axes[slot, column] = micro.axes[slot, column] * kept + gap * added + 0.0
+
+
+@lean_step
 def _prune(micro: Micro, index: Index, now: float, half_life: float) -> None:
     for slot in range(micro.counts[COUNT] - 1, -1, -1):
         if micro.weights[slot] * _fading(micro, slot, now, half_life) < _FADED_WEIGHT:
@@ -132,19 +183,13 @@ def _prune(micro: Micro, index: Index, now: float, half_life: float) -> None:
 
 
 @lean_step
-def _most_expendable(micro: Micro, now: float, half_life: float) -> int:
+def _most_expendable(micro: Micro) -> int:
     """The outlier that has waited longest. But outliers keep a quarter of the room, or no new cluster could form."""
     count, potential = micro.counts[COUNT], micro.counts[POTENTIAL]
-    found, least = 0, math.inf
-    if 4 * (count - potential) >= count:
-        for slot in range(potential, count):
-            if micro.seen[slot] < least:
-                found, least = slot, micro.seen[slot]
-        return found
-    for slot in range(potential):
-        weight = micro.weights[slot] * _fading(micro, slot, now, half_life)
-        if weight < least:
-            found, least = slot, weight
+    found, stop = (potential, count) if 4 * (count - potential) >= count else (0, potential)
+    for slot in range(found, stop):
+        if micro.seen[slot] < micro.seen[found]:
+            found = slot
     return found
 
 
@@ -155,3 +200,15 @@ def _drop(micro: Micro, index: Index, slot: int) -> None:
         swap(micro, index, slot, micro.counts[POTENTIAL])
         slot = micro.counts[POTENTIAL]
     remove(micro, index, slot)
+
+
+@lean_kernel
+def _link(index: Index, reaches: Floats, longest: float, parents: Ints, start: int, stop: int) -> None:
+    """Join each of these slots to the earlier ones that it reaches."""
+    for slot in range(start, stop):
+        seek(index, slot)
+        for tile in range((slot + LANES - 1) // LANES):
+            if measure(index, tile, longest * longest):
+                for other in range(tile * LANES, min(slot, tile * LANES + LANES)):
+                    if index.squares[other % LANES] <= min(reaches[slot] + reaches[other], longest) ** 2:
+                        parents[root(parents, slot)] = root(parents, other)

@@ -26,13 +26,14 @@ _CALL_WORK = 1 << 26
 
 
 class Micro(NamedTuple):
-    """The first four are by slot. A micro-cluster's id is the number of the row that founded it."""
+    """The first six are by slot. A micro-cluster's id is the number of the row that founded it."""
 
     ids: Ints
     weights: Floats  # as of `seen`
     seen: Floats  # the clock at its last row
     means: Floats  # (slots, dimensions)
     scatters: Floats  # (slots, dimensions): summed squares about the mean
+    axes: Floats  # DenStream's: the longest axis, whose squared length is the scatter along it. Else no columns
     columns: Floats  # (3, dimensions): of all rows so far, and the factor that scales each dimension
     counts: Ints  # slots in use, rows so far, DenStream's potential micro-clusters, and rows of `merges`
     merges: Ints  # (entries, 4): CluStream's id lists
@@ -41,8 +42,8 @@ class Micro(NamedTuple):
     def empty(cls, scaled: Bools) -> "Micro":
         none, columns = np.empty((0, len(scaled))), np.zeros((3, len(scaled)))
         columns[FACTOR] = ~scaled
-        ids = np.empty(0, np.int64)
-        return cls(ids, np.empty(0), np.empty(0), none, none, columns, np.zeros(4, np.int64), ids.reshape(0, 4))
+        ids, counts = np.empty(0, np.int64), np.zeros(4, np.int64)
+        return cls(ids, np.empty(0), np.empty(0), none, none, none[:, :0], columns, counts, ids.reshape(0, 4))
 
     @property
     def rows(self) -> int:
@@ -50,9 +51,15 @@ class Micro(NamedTuple):
 
     def resized(self, slots: int, merges: int) -> "Micro":
         """A copy."""
-        ids, weights, seen, means, scatters = (_resized(values, slots) for values in self[:5])
+        ids, weights, seen, means, scatters, axes = (_resized(values, slots) for values in self[:6])
         log = _resized(self.merges, merges)
-        return Micro(ids, weights, seen, means, scatters, self.columns.copy(), self.counts.copy(), log)
+        return Micro(ids, weights, seen, means, scatters, axes, self.columns.copy(), self.counts.copy(), log)
+
+    def only(self, slots: Bools, scaled: Bools) -> "Micro":
+        """Some of them to search among, in the scale that is up to date."""
+        some = self.resized(0, 0)._replace(**{name: getattr(self, name)[slots] for name in self._fields[:6]})
+        some.columns[FACTOR], some.counts[COUNT] = self.factors(scaled), len(some.ids)
+        return some
 
     def factors(self, scaled: Bools) -> Floats:
         """For each dimension, up to date."""
@@ -116,17 +123,27 @@ class Index(NamedTuple):
     point: Floats  # the scaled point that is sought
     squares: Floats  # (LANES,)
 
+    @classmethod
+    def of(cls, micro: Micro) -> "Index":
+        slots, width = micro.means.shape
+        index = cls(np.zeros((-(-slots // LANES), width, LANES)), np.empty(width), np.empty(LANES))
+        _show_all(micro, index)
+        return index
+
+
+def scans(count: int, micro: Micro) -> list[tuple[int, int]]:
+    """Blocks of so many searches of all slots, each short enough for one call of a kernel."""
+    return runtime.blocks(count, max(1, _CALL_WORK // (micro.means.size + 8 * len(micro.ids))))
+
 
 def online(
     micro: Micro, points: Floats, clock: Floats, slots: int, merges: int, run: Callable[..., None], *settings: object
 ) -> Micro:
     """`run(micro, index, points, clock, *settings)` on a copy with room, a block of rows at a time."""
-    width = points.shape[1]
     micro = micro.resized(slots, merges)
-    index = Index(np.zeros((-(-slots // LANES), width, LANES)), np.empty(width), np.empty(LANES))
-    _show_all(micro, index)
+    index = Index.of(micro)
     points, clock = as_points(points), as_points(clock)
-    for start, stop in runtime.blocks(len(points), max(1, _CALL_WORK // (slots * (width + 8)))):
+    for start, stop in scans(len(points), micro):
         runtime.checkpoint(f"row {micro.rows:,}")
         run(micro, index, points[start:stop], clock[start:stop], *settings)
     return micro.resized(micro.counts[COUNT], micro.counts[MERGES])
@@ -181,6 +198,13 @@ def _show_all(micro: Micro, index: Index) -> None:
 
 
 @lean_step
+def seek(index: Index, slot: int) -> None:
+    """Make a micro-cluster's mean the point that is sought."""
+    for column in range(len(index.point)):
+        index.point[column] = index.tiles[slot // LANES, column, slot % LANES]
+
+
+@lean_step
 def measure(index: Index, tile: int, limit: float) -> bool:
     """Put the squared distances to a tile's means in `squares`. False if none is below `limit`."""
     total = broadcast(0.0)
@@ -212,6 +236,8 @@ def add_slot(micro: Micro) -> int:
     micro.ids[slot], micro.weights[slot] = micro.counts[ROWS] - 1, 0.0
     for column in range(micro.means.shape[1]):
         micro.means[slot, column] = micro.scatters[slot, column] = 0.0
+    for column in range(micro.axes.shape[1]):
+        micro.axes[slot, column] = 0.0
     return slot
 
 
@@ -236,6 +262,8 @@ def swap(micro: Micro, index: Index, a: int, b: int) -> None:
     for column in range(means.shape[1]):
         means[a, column], means[b, column] = means[b, column], means[a, column]
         scatters[a, column], scatters[b, column] = scatters[b, column], scatters[a, column]
+    for column in range(micro.axes.shape[1]):
+        micro.axes[a, column], micro.axes[b, column] = micro.axes[b, column], micro.axes[a, column]
     show(micro, index, a)
     show(micro, index, b)
 

@@ -45,7 +45,8 @@ def feeding_order(times: np.ndarray, points: Floats) -> Ints:
     # Copies of one row would come in a run, so each hashes its number among them too.
     places = np.arange(len(order))
     copies = places - np.maximum.accumulate(np.where(repeats, 0, places))
-    return order[_by_time_and_hash(ordered, digests(hashes[order], copies))]
+    hashes = hashes[order]
+    return order[_by_time_and_hash(ordered, np.where(repeats, digests(hashes, copies), hashes))]
 
 
 def _by_time(times: np.ndarray) -> Ints:

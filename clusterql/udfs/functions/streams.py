@@ -87,13 +87,13 @@ _stream_method(
             "eps",
             POSITIVE,
             "How far from a micro-cluster's centre a row may join it, in the columns' units. Dense micro-clusters "
-            "within twice that are linked. Only a state makes it optional.",
+            "that touch are linked. Only a state makes it optional.",
         ),
         Argument(
             "half_life", DURATION, f"How long a row takes to lose half its weight. Left out, 4,000 rows. {_UNITS}"
         ),
         Argument("min_points", whole(1), "The weight that makes a micro-cluster dense. Left out, it is 5."),
-        MICRO_CLUSTERS.but(domain=whole(8, 100_000), help="The most to keep. Left out, 4,000."),
+        MICRO_CLUSTERS.but(domain=whole(8, 50_000), help="The most to keep. Left out, 4,000."),
     ],
     "1",
 )

@@ -86,7 +86,9 @@ def unpack(method: str, stored: Frame, row: int) -> "State":
         raise InputError(f"{STATE} was written by a later release of clusterql. Upgrade to read it")
     scaled = np.array(header["scaled"])
     arrays |= {name: arrays[name].reshape(-1, len(scaled)) for name in ("means", "scatters", "columns", "open_rows")}
-    closed = Micro(**{name: arrays[name] for name in Micro._fields} | {"merges": arrays["merges"].reshape(-1, 4)})
+    arrays["merges"] = arrays["merges"].reshape(-1, 4)
+    arrays["axes"] = arrays["axes"].reshape(len(arrays["ids"]), len(scaled) if len(arrays["axes"]) else 0)
+    closed = Micro(**{name: arrays[name] for name in Micro._fields})
     batches = batches.reshape(-1, 2) if len(batches) else Receipts.none().batches
     return State(
         engine_function(ALGORITHMS[method])(**header["settings"]),

@@ -22,7 +22,7 @@ READING, COLUMNS, PER = "stream_reading", "stream_columns", "stream_per"
 STATE, BATCHES = "stream_state", "version_batches"
 FIELDS = {"header": "VARCHAR", "checksum": "BIGINT"}
 FIELDS |= dict.fromkeys(("ids", "counts", "merges", "tally", "hashes"), "BIGINT[]")
-FIELDS |= dict.fromkeys(("weights", "seen", "means", "scatters", "columns", "open_rows"), "DOUBLE[]")
+FIELDS |= dict.fromkeys(("weights", "seen", "means", "scatters", "axes", "columns", "open_rows"), "DOUBLE[]")
 
 
 def is_state(schema: Schema) -> bool:
