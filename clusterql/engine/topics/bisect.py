@@ -18,9 +18,9 @@ from clusterql.engine.topics.weighting import Weighted, vectors
 from clusterql.engine.vectors.centroids import checked_labels
 from clusterql.errors import InputError
 
-MAX_WORK = 5 * 10**13  # cells x clusters: about an hour for a search of the centroids
+MAX_WORK = 5 * 10**13  # cells x clusters: a search of the centroids would take over ten minutes
 MAX_RESTARTS = 10_000
-MAX_RANKED = 10**8  # documents x top: about 5 GB
+MAX_RANKED = 10**8  # documents x top: several GB
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def check_request(corpus: Corpus, k: int, start: Labels | Topics | None, restart
 def _check_work(corpus: Corpus, k: int) -> None:
     if len(corpus.terms) * k > MAX_WORK:
         raise InputError(
-            f"Comparing {len(corpus):,} documents with {k:,} clusters would take hours. "
+            f"Comparing {len(corpus):,} documents with {k:,} clusters would take too long. "
             "Use fewer clusters, or fewer documents at a time."
         )
 

@@ -15,10 +15,9 @@ from clusterql.engine.topics.bisect_split import Split, best_splits
 from clusterql.engine.topics.inverted_index import nearest
 from clusterql.engine.topics.sparse import Rows, groups_of
 
-_AHEAD = 256
-_MOVE_ROUNDS = 30
-_ROUNDS = 3, 100  # least and most
-_BUDGET = 10**8  # cells x rounds
+_AHEAD = 256  # clusters whose halves are split before their turn
+_BUDGET = 10**8  # cells x rounds, both of refinement and of the moves within one
+_ROUNDS = 4, 100  # least and most
 _LARGE = 200_000  # cells, from which refinement stops once each document is at its nearest centroid
 _MARGIN = 1.25  # times a merge's loss, that a split must gain to take its place
 _NOISE = 1e-9
@@ -62,13 +61,14 @@ class Search:
         """Labels that would come back unchanged however they were numbered, unless the rounds run out; and their
         centroids."""
         everyone, cells = np.arange(len(labels)), len(self.documents.terms)
-        for rounds_left in reversed(range(min(max(_BUDGET // cells, _ROUNDS[0]), _ROUNDS[1]))):
+        rounds = min(max(_BUDGET // cells, _ROUNDS[0]), _ROUNDS[1])
+        for rounds_left in reversed(range(rounds)):
             runtime.checkpoint("refining clusters")
             labels = by_size(labels)[1]
             centroids, lengths = centroids_of(self.documents, labels)
             self.trace.append(float(lengths.sum()))
             options = options_for(self.documents, centroids, labels)
-            moved = move(self.documents, everyone, labels, options, _MOVE_ROUNDS, lazy=cells > _LARGE)[0]
+            moved = move(self.documents, everyone, labels, options, rounds, lazy=cells > _LARGE)[0]
             better = self.grow(moved)
             if rounds_left and np.array_equal(better, labels):
                 better = self.regroup(labels, centroids, lengths)

@@ -1,7 +1,8 @@
 """Non-negative matrix factorization of TF-IDF vectors of length 1, by least squares (Lee and Seung 1999).
 
-A run starts from the centroids of a hard clustering: repeated bisection, or the earlier labels. It is repeated from its
-own labels until they recur, which is why starting from a result gives that result again.
+A run starts from the centroids of a hard clustering: repeated bisection, or the earlier labels. Documents that are
+nearly tied keep the label that they started with. Runs are repeated from their own labels until those recur, which is
+why starting from a result gives that result again.
 """
 
 from dataclasses import dataclass, replace
@@ -26,7 +27,7 @@ from clusterql.engine.topics.words import check_size, present
 from clusterql.engine.vectors.memberships import Soft, SoftFit
 from clusterql.errors import InputError
 
-MAX_WORK = 10**12  # (documents + terms) x k x k: most of a minute for each round
+MAX_WORK = 10**12  # (documents + terms) x k x k, the work of a sweep
 
 _MAX_ITERATIONS = 200
 _TOLERANCE = 2e-5
