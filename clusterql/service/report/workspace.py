@@ -1,0 +1,88 @@
+"""The temporary tables and views that one report works with."""
+
+import uuid
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any
+
+import duckdb
+
+from clusterql.sql import source
+from clusterql.sql.schema import Column, Schema
+from clusterql.sql.text import PREFIX, listed, literal
+
+
+@dataclass(frozen=True)
+class Rows:
+    name: str  # needs no quotes
+    schema: Schema
+
+
+def call(function: str, *rows: Rows, **settings: Any) -> str:
+    """A call of one of clusterql's table functions, without the settings that are None or empty."""
+
+    def constant(value: Any) -> str:
+        if isinstance(value, list):
+            return f"[{listed(map(constant, value))}]"
+        return literal(value) if isinstance(value, str) else str(value)
+
+    named = [f'"{name}" := {constant(value)}' for name, value in settings.items() if value not in (None, [])]
+    return f"{function}({listed([*(literal(each.name) for each in rows), *named])})"
+
+
+class Workspace:
+    """Leaves nothing behind on the connection, and works on a read-only database."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
+        self.con = con
+        self._made: list[tuple[str, str]] = []
+
+    def __enter__(self) -> "Workspace":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        try:
+            for form, name in reversed(self._made):
+                self.fetch(f"DROP {form} IF EXISTS temp.{name}")
+        except duckdb.Error:
+            if error is None:  # otherwise the caller's transaction has failed, and its rollback drops them
+                raise
+
+    def fetch(self, query: str) -> list[tuple[Any, ...]]:
+        return self.con.execute(query).fetchall()
+
+    def row(self, query: str) -> tuple[Any, ...]:
+        return self.fetch(query)[0]
+
+    def count(self, rows: Rows) -> int:
+        return self.row(f"SELECT count(*) FROM {rows.name}")[0]
+
+    def view(self, query: str) -> Rows:
+        return self._create("VIEW", query)
+
+    def table(self, query: str) -> Rows:
+        return self._create("TABLE", query)
+
+    def open(self, given: object, *, stored: bool = False) -> Rows:
+        """Tables and Parquet are read in place. Anything else may be costly or differ each time, so it is read once."""
+        if not isinstance(given, str):
+            name = _new_name()
+            self.con.register(name, given)
+            try:
+                return self.table(f"FROM {name}")
+            finally:
+                self.con.unregister(name)
+        rows = source.select_all(given, stored=stored)
+        view = f"FROM duckdb_views() WHERE lower(view_name) = lower({literal(source.name_parts(given)[-1])})"
+        computed = source.is_query(given) or source.is_csv(given) or self.fetch(view)
+        return self.table(rows) if computed else self.view(rows)
+
+    def _create(self, form: str, query: str) -> Rows:
+        name = _new_name()
+        self.fetch(f"CREATE TEMP {form} {name} AS {query}")
+        self._made.append((form, name))
+        return Rows(name, Schema(tuple(Column(*column[:2]) for column in self.fetch(f"DESCRIBE {name}"))))
+
+
+def _new_name() -> str:
+    return f"{PREFIX}report_{uuid.uuid4().hex}"
