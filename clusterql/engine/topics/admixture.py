@@ -14,7 +14,7 @@ from clusterql.engine.topics.words import check_size, present
 from clusterql.engine.vectors.centroids import checked_labels
 from clusterql.engine.vectors.memberships import Soft, SoftFit
 
-_MARGIN = 0.005  # of the objective: what more rounds must gain to replace a model that was fitted to the same words
+_MARGIN = 0.02  # of the objective: what more rounds must gain to replace a model that was fitted to the same words
 
 
 def resumed(

@@ -17,7 +17,7 @@ from clusterql.engine.vectors.memberships import Soft
 
 # A label's support is its share over the document's largest.
 _CLOSE_CALL = 0.5
-_DOUBTFUL = 0.15
+_DOUBTFUL = 0.05
 _REFUTED = 0.01
 _DOUBTS = 0.001  # the part of a fit's own labels that may be doubtful under their clusters' word frequencies
 _DRIFT = 0.1  # and the part that EM from them may change

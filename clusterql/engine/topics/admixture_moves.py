@@ -12,7 +12,9 @@ from clusterql.engine.topics.words import Words, present
 
 _SAMPLE = 1500  # documents, and 30 for each topic, among which a new subject is sought for an old topic's place
 _WIDE_SAMPLE = 20_000  # where there is a free place, for which a small subject will do
-_WORTH = 2.0  # times what a merge loses, a birth must gain. Below it, small corpora would trade topics by chance
+# How many times a merge's loss a birth must gain, lest small corpora trade topics by chance. A cold fit asks less, so
+# that it leaves no trade for a warm start to make.
+COLD, WARM = 1.5, 2.0
 _ATTEMPTS = 8
 
 
@@ -65,12 +67,12 @@ class Moves:
     def kept(self, topics: Bools) -> Run:
         return self._fitted(self.run.counts[:, topics])
 
-    def exchanged(self) -> Run | None:
+    def exchanged(self, worth: float) -> Run | None:
         """With the two closest topics merged and a new one in the free place, if that is clearly better."""
         if not 1 < self.run.k < len(self._words):
             return None
         gains, groups = self.births(1)
-        if gains[0] <= _WORTH * merge_losses(self._products).min() + 1e-3:
+        if gains[0] <= worth * merge_losses(self._products).min() + 1e-3:
             return None
         run = self._fitted(self._with(self._merged(self.run.k - 1), groups))
         return run if run.trace[-1] > self.run.trace[-1] and present(run.labels, run.k).all() else None
@@ -91,7 +93,7 @@ class Moves:
         return self.trainer.resume(self.trainer.table(counts), counts.shape[1])
 
 
-def reshaped(trainer: Trainer, run: Run, k: int, seed: int) -> Run:
+def reshaped(trainer: Trainer, run: Run, k: int, seed: int, worth: float) -> Run:
     """The run with k topics, in which one that has no document, or is like another, has made way for a new subject."""
     for attempt in range(_ATTEMPTS):
         moves, alive = Moves(trainer, run, seed + attempt), present(run.labels, run.k)
@@ -100,7 +102,7 @@ def reshaped(trainer: Trainer, run: Run, k: int, seed: int) -> Run:
             moves = Moves(trainer, run, seed + attempt)
         if run.k != k:
             run = moves.grown(k - run.k) if run.k < k else moves.shrunk(run.k - k)
-        elif better := Moves(trainer, run, seed, wide=False).exchanged():
+        elif better := Moves(trainer, run, seed, wide=False).exchanged(worth):
             run = better
         else:
             break

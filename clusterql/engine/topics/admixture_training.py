@@ -21,12 +21,15 @@ from clusterql.errors import InputError
 
 MAX_PRIOR = 1e6
 _ITERATIONS = 200
-_TOLERANCE = 3e-4
+_TOLERANCES = (3e-4, 3e-3)  # by default
+_NOISE = 0.2  # over the root of the number of words: smaller gains per word fit the sample and not the topics
+_FULL_ROUNDS = 4  # on all of a large corpus, after its sample has settled
 _FIRST_STEPS = 12
 _STEPS = 3  # updates of a document's shares in a round
 _CALM = 2e-3
 _BLUR = 0.1  # of a start's counts are spread over all topics, since EM is slow to raise a count from nothing
 _SAMPLE = 20_000  # documents, and 100 for each topic, on which a cold start is made
+_BLOCK_CELLS = 1 << 22
 _STARTS = 4
 _START_WORK = 400_000_000  # cells x topics, summed over the default starts
 
@@ -60,7 +63,7 @@ class Trainer:
     words: Words
     alpha: float | None  # for each topic. None is 1 / k
     beta: float
-    max_iterations: int
+    max_iterations: int | None
     tolerance: float  # the gain per word at which a run ends
 
     @classmethod
@@ -74,7 +77,9 @@ class Trainer:
         tolerance: float | None,
     ) -> Self:
         words = Words.to_learn(corpus, min(k, len(corpus)))
-        return cls(words, alpha, beta, max_iterations or _ITERATIONS, _TOLERANCE if tolerance is None else tolerance)
+        if tolerance is None:
+            tolerance = float(np.clip(_NOISE / np.sqrt(words.sizes.sum()), *_TOLERANCES))
+        return cls(words, alpha, beta, max_iterations, tolerance)
 
     def prior(self, k: int) -> Floats:
         return even_prior(k, self.alpha)
@@ -93,20 +98,25 @@ class Trainer:
         """Updates `shares`. Returns the log of the posterior, less a constant, and the new counts."""
         k = len(prior)
         likelihood, counts = self.words.expect(table, prior, shares, _STEPS, _CALM, learn=True)
-        mixes = np.log(shares[:, :k] / shares.sum(axis=1, keepdims=True)).sum(axis=0, dtype=np.float64)
-        return likelihood + (prior * mixes).sum() + self.beta * np.log(table[:, :k]).sum(dtype=float), counts
+        objective = likelihood + self.beta * np.log(table[:, :k]).sum(dtype=np.float64)
+        for first, last in runtime.blocks(len(shares), 1 + _BLOCK_CELLS // k):
+            runtime.checkpoint()
+            some = shares[first:last, :k]
+            objective += (prior * np.log(some / some.sum(axis=1, keepdims=True)).sum(axis=0, dtype=np.float64)).sum()
+        return float(objective), counts
 
     def run(self, table: Floats, k: int, shares: Floats | None = None) -> Run:
         """EM from a table of topics. It takes `shares` over."""
         prior, enough = self.prior(k), self.tolerance * self.words.sizes.sum()
         shares = self.words.even_shares(k) if shares is None else shares
+        rounds = self.max_iterations or _ITERATIONS
         trace: list[float] = []
         while True:
             runtime.checkpoint(f"{k} topics, round {len(trace) + 1}")
             objective, counts = self.round(table, shares, prior)
             prior = self.next_prior(shares, prior)
             trace.append(objective)
-            if len(trace) >= self.max_iterations or (len(trace) > 1 and abs(trace[-1] - trace[-2]) <= enough):
+            if len(trace) >= rounds or (len(trace) > 1 and abs(trace[-1] - trace[-2]) <= enough):
                 return Run(counts, shares, prior, tuple(trace))
             table = self.table(counts)
 
@@ -122,7 +132,9 @@ class Trainer:
         return replace(self, words=self.words.some(self.words.sample(max(_SAMPLE, 100 * k))))
 
     def adopt(self, scout: Self, run: Run) -> Run:
-        return run if scout.words is self.words else self.resume(scout.table(run.counts), run.k)
+        if scout.words is self.words:
+            return run
+        return replace(self, max_iterations=self.max_iterations or _FULL_ROUNDS).resume(scout.table(run.counts), run.k)
 
     def cold(self, k: int, seed: int, restarts: int | None) -> Run:
         """EM from the best of several sketches."""

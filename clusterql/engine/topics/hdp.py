@@ -32,12 +32,13 @@ ALPHA = 1.0
 GAMMA = 1.0
 K_MAX = 100
 
-_SMOOTHING = 1000  # words: the default beta spreads them over the terms, within these bounds
-_BETAS = (0.02, 0.25)
+_SMOOTHING = 200  # over the number of documents, within these bounds, is the default beta
+_BETAS = (0.05, 0.25)
 _FIRST_K = 8
 _DOCUMENTS = 3  # for each topic, at least. Real text repeats its words, which would earn each document a topic
 _COLD_MARGIN = 5e-4  # per word, that a move must add to the bound
 _WARM_MARGIN = 3e-3
+_REHEARSALS = 3
 
 
 def hdp(
@@ -61,19 +62,26 @@ def hdp(
     most = min(k_max or K_MAX, max(2, len(corpus) // _DOCUMENTS))
     trainer = _Franchise.of(corpus, most, alpha, beta, max_iterations, tolerance)
     trainer, most = replace(trainer, gamma=gamma), min(most, trainer.words.distinct)
-    if start is not None:
 
+    def warm(start: Labels | Topics) -> SoftFit[Topics]:
         def suits(model: Topics) -> bool:
             return len(model) <= most and model.prior.sum() <= alpha
 
         return resumed(trainer, start, suits, partial(_search, trainer, most, seed, 1, _WARM_MARGIN), fill=False)
+
+    if start is not None:
+        return warm(start)
     scout = trainer.scout(most)
     run = _doubled(scout, most, seed)
     run = _search(scout, most, seed, max(1, run.k // 4), _COLD_MARGIN, run)
     run = max(run, scout.cold(run.k, seed, restarts), key=scout.bound)
-    # The last search sets out as a warm start would, which then finds no move left to make.
-    run = _search(scout, most, seed, 1, _COLD_MARGIN, scout.from_labels(run.labels, run.k))
-    return finished(trainer, trainer.adopt(scout, run), fill=False)
+    fit = finished(trainer, trainer.adopt(scout, run), fill=False)
+    # A move that a warm start from this fit would make is made now.
+    for _ in range(_REHEARSALS if scout.words is trainer.words else 0):
+        if len((again := warm(fit.labels)).model) == len(fit.model):
+            break
+        fit = again
+    return fit
 
 
 def from_labels(
@@ -96,7 +104,7 @@ def _settings(
     corpus: Corpus, alpha: float | None, beta: float | None, gamma: float | None
 ) -> tuple[float, float, float]:
     check_priors(alpha=alpha, beta=beta, gamma=gamma)
-    beta = beta or float(np.clip(_SMOOTHING / np.count_nonzero(corpus.frequencies), *_BETAS))
+    beta = beta or float(np.clip(_SMOOTHING / len(corpus), *_BETAS))
     return alpha or ALPHA, beta, gamma or GAMMA
 
 
@@ -113,8 +121,10 @@ class _Franchise(Trainer):
     def next_prior(self, shares: Floats, prior: Floats) -> Floats:
         from scipy.special import digamma
 
-        some = shares[evenly(len(shares), 4096), : len(prior)]
-        tables = prior * (digamma(some).mean(axis=0, dtype=np.float64) - digamma(prior)) * len(shares)
+        words = np.maximum(shares[evenly(len(shares), 4096), : len(prior)] - prior, 1e-12)
+        # A tenth of a word is one word in a tenth of the cases, and most often none, which needs no table.
+        used = -np.expm1(-words)
+        tables = len(shares) * prior * (used * (digamma(prior + words / used) - digamma(prior))).mean(axis=0)
         tables = np.maximum(tables, TINY_PRIOR)
         return np.asarray(np.maximum(self.alpha * tables / (tables.sum() + self.gamma), TINY_PRIOR))
 

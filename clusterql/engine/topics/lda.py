@@ -11,7 +11,7 @@ import numpy as np
 from clusterql.engine.arrays import Labels
 from clusterql.engine.topics.admixture import finished, resumed
 from clusterql.engine.topics.admixture_model import described, log_likelihood, predict
-from clusterql.engine.topics.admixture_moves import reshaped
+from clusterql.engine.topics.admixture_moves import COLD, WARM, reshaped
 from clusterql.engine.topics.admixture_training import Trainer, check_priors, even_prior
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.model import Topics
@@ -46,9 +46,10 @@ def lda(
         def suits(model: Topics) -> bool:
             return len(model) == k and np.allclose(model.prior, trainer.prior(k))
 
-        return resumed(trainer, start, suits, lambda run: reshaped(trainer, run, k, seed), fill=True)
+        return resumed(trainer, start, suits, lambda run: reshaped(trainer, run, k, seed, WARM), fill=True)
     scout = trainer.scout(k)
-    return finished(trainer, trainer.adopt(scout, reshaped(scout, scout.cold(k, seed, restarts), k, seed)), fill=True)
+    run = reshaped(scout, scout.cold(k, seed, restarts), k, seed, COLD)
+    return finished(trainer, trainer.adopt(scout, run), fill=True)
 
 
 def from_labels(

@@ -56,8 +56,10 @@ class Words(Corpus):
         check_size(len(corpus), int(known.sum()), k)
         with np.errstate(over="ignore"):
             counts = corpus.counts * factors[corpus.terms]
+        runtime.checkpoint("reading the documents")
         counts = np.clip(counts, *_COUNTS, out=counts).astype(np.float32)
         terms = np.where(known, np.cumsum(known) - 1, -1).astype(np.int32)[corpus.terms]
+        runtime.checkpoint("reading the documents")
         offsets = np.array(corpus.offsets, np.int64)
         return Words(offsets, terms, counts, corpus.vocabulary, np.flatnonzero(known), factors).only(terms >= 0)
 
@@ -95,6 +97,7 @@ class Words(Corpus):
 
     def by_document(self, values: Floats) -> Floats:
         """Sums of a value for each cell."""
+        runtime.checkpoint()
         sums, filled = np.zeros(len(self)), self.lengths > 0
         sums[filled] = np.add.reduceat(values, self.offsets[:-1][filled], dtype=np.float64)
         return sums
@@ -124,11 +127,11 @@ class Words(Corpus):
         k, blocks = len(prior), self.blocks(table.shape[1])
         lanes = padded(1, k)[0]
         lanes[:k] = np.maximum(prior, TINY_PRIOR)
-        shards = len(blocks)
+        sizes, shards = self.sizes, len(blocks)
         if learn:
             repaid = max(2, len(self.terms) // (_SHARD_CELLS * len(table)))
             shards = max(1, min(shards, repaid, _SHARDS, 2 * MAX_WEIGHTS // table.size))
-            shards -= shards % 2 * (shards > 1)
+            shards -= shards % 2 * (shards > 1)  # an odd one would leave a thread idle
 
         def visit(shard: int) -> tuple[float, Floats]:
             total, credit = 0.0, padded(len(table) * learn, k)
@@ -141,7 +144,6 @@ class Words(Corpus):
                 total -= (np.log(mixes.sum(axis=1, dtype=np.float64)) * sizes[start:stop]).sum()
             return total, credit
 
-        sizes = self.sizes
         totals, (credit, *others) = zip(*runtime.parallel(visit, range(shards)), strict=True)
         for other in others:
             credit += other
