@@ -17,7 +17,7 @@ from clusterql.engine.topics.admixture_passes import padded, weighted_rows
 from clusterql.engine.topics.bisect_moves import move
 from clusterql.engine.topics.sparse import TASK_CELLS, Groups, Rows, cells_of, products, tasks
 
-_SAMPLE_CELLS = 2**23  # a larger cluster is searched on a sample, which keeps a kernel call short
+_SAMPLE_CELLS = 2**21  # a larger cluster is searched on a sample, which keeps a kernel call short
 _ROUNDS_AFTER_SAMPLE = 2
 _MOST_SWEEPS = 20
 _SETTLED = 0.005  # share of its gain that the best try must add in a sweep
