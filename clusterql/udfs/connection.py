@@ -1,17 +1,26 @@
 """Puts the functions on a DuckDB connection."""
 
+import json
 import threading
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import duckdb
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
+from clusterql.errors import InputError
+from clusterql.sql import source
 from clusterql.sql.text import literal
-from clusterql.udfs import binding, functions, steps, watch
+from clusterql.udfs import binding, functions, packing, steps, watch
+from clusterql.udfs.arguments import SOURCE
+from clusterql.udfs.declaration import TABLE_FUNCTIONS
 from clusterql.udfs.models import streaming
 
 _registering = threading.Lock()
+
+# A server sets this. It gets the SQL that each source argument stands for, and raises InputError to refuse it.
+vet_source: Callable[[str], None] | None = None
 
 
 class Connection(duckdb.DuckDBPyConnection):
@@ -45,9 +54,22 @@ def register(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     return _add_macros(con)
 
 
+def _open_call(function: str, given: str, keeps_order: bool) -> str:
+    """An argument's text may be computed, so only here is it known."""
+    if vet_source:
+        values = json.loads(given)
+        try:
+            for argument in TABLE_FUNCTIONS[function].arguments:
+                if argument.domain is SOURCE and SOURCE.admits(text := values[argument.name]):
+                    vet_source(text if source.is_query(text) else source.select_all(text))
+        except InputError as error:
+            return f"FROM query(error({literal(f'{function}: {error}')}))"
+    return binding.open_call(function, given, keeps_order)
+
+
 def _add_udfs(con: duckdb.DuckDBPyConnection) -> None:
     # These must be module-level functions: DuckDB drops its reference when `con` closes, but goes on calling them.
-    con.create_function("_clusterql_open", binding.open_call)
+    con.create_function("_clusterql_open", _open_call)
     con.create_function("_clusterql_note", binding.note_source)
     con.create_function("_clusterql_plan", binding.write_plan)
     con.create_function(
@@ -57,6 +79,14 @@ def _add_udfs(con: duckdb.DuckDBPyConnection) -> None:
         type=PythonUDFType.ARROW,
         null_handling=FunctionNullHandling.SPECIAL,
         side_effects=True,  # or DuckDB may run a step while it plans, or twice
+    )
+    con.create_function(
+        "_clusterql_pack",
+        packing.pack,
+        return_type=con.sqltype("BLOB"),
+        type=PythonUDFType.ARROW,
+        null_handling=FunctionNullHandling.SPECIAL,
+        side_effects=True,  # its answer is for the batch, so it must run once on each row
     )
     con.create_function(
         "_clusterql_predict",

@@ -8,7 +8,7 @@ from clusterql.engine import runtime
 from clusterql.errors import Cancelled, InputError
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.text import identifier, listed, literal, struct
-from clusterql.udfs import frames, packing, watch
+from clusterql.udfs import cache, frames, packing, watch
 from clusterql.udfs.frames import Frame
 
 Options: TypeAlias = dict[str, Any]
@@ -101,7 +101,7 @@ def run_step(requests: Any, sessions: Any, threads: Any, on_main_thread: Any, da
             runtime.using(runtime.Runtime(threads[0].as_py(), watcher)),
         ):
             given = {"rows": _columns(data)} if scalar else _frames(data)
-            result = _STEPS[request["step"]](request["options"], given)
+            result = cache.active.answer(_STEPS[request["step"]], request, given)
     except InputError as error:
         return _answer({}, [], len(data), f"{function}: {error}")
     except MemoryError:

@@ -62,6 +62,10 @@ def cancel(session: str) -> None:
             watcher.cancelled = True
 
 
+def running() -> int:
+    return len(_running)
+
+
 def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 

@@ -1,0 +1,30 @@
+"""The server's life, from the first socket to a signal."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Sequence
+
+from clusterql.service.server.jobs import Jobs
+from clusterql.service.server.listener import USER, Listener
+
+_log = logging.getLogger("clusterql")
+
+
+async def serve(listener: Listener, jobs: Jobs, addresses: Sequence[str], port: int, made_up: str | None) -> None:
+    """Until SIGINT or SIGTERM. `made_up` is a password that the operator has yet to learn."""
+    loop, ending = asyncio.get_running_loop(), asyncio.Event()
+    for name, action in {"SIGINT": ending.set, "SIGTERM": ending.set, "SIGHUP": jobs.request}.items():
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_, action=action: loop.call_soon_threadsafe(action))
+    server = await asyncio.start_server(listener.accept, addresses, port)
+    if made_up:
+        print(f"Password: {made_up}  (set CLUSTERQL_PASSWORD to choose one)")
+    for host, bound, *_ in (socket.getsockname() for socket in server.sockets):
+        print(f"Serving postgresql://{USER}@{f'[{host}]' if ':' in host else host}:{bound}/", flush=True)
+    working = asyncio.create_task(jobs.keep_running())
+    await ending.wait()
+    _log.info("stopping")
+    server.close()
+    jobs.stop()
+    await asyncio.gather(listener.close(), working)
