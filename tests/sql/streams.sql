@@ -54,6 +54,10 @@ FROM clustream($$SELECT '01/02/03' AS t, x FROM readings$$, 3);
 -- ! ISO date
 FROM clustream_model('SELECT uuid() AS t, x FROM readings', 3);
 -- ! is UUID. Cast it
+FROM denstream('readings', 1, 1e-320);
+-- ! half_life must be
+FROM denstream('SELECT 1e308 AS t, 1 AS x', 1);
+-- ! which is no time
 FROM denstream('readings');
 -- ! eps is needed
 FROM clustream('customers', 3, columns := ['age', 'region']);

@@ -96,7 +96,7 @@ class Streams(Vectors):
         fails = scope.pipeline.error(message, f"coalesce(CAST({time.sql} AS VARCHAR), 'NULL')")
         options = {"time": time.name, "clock": clock and clock.type}
         options |= {name: clock.duration(name, call[name]) for name in given if clock}  # type: ignore[misc]
-        checked = f"CASE WHEN isfinite({number}) THEN {number} ELSE {fails} END"
+        checked = f"CASE WHEN {number} BETWEEN -{_LARGEST} AND {_LARGEST} THEN {number} ELSE {fails} END"
         return replace(reading, columns=reading.columns | {"time": checked}, options=reading.options | options)
 
     def load(self, frame: Frame, options: Options, coding: "Coding | None" = None) -> Items:

@@ -8,9 +8,10 @@ from typing import Any
 from clusterql.errors import InputError
 from clusterql.sql.schema import Column
 from clusterql.sql.text import literal
-from clusterql.udfs.arguments import NOT_NEGATIVE, POSITIVE, Domain
+from clusterql.udfs.arguments import NOT_NEGATIVE, Domain, number
 
 _DAY = 86_400e6
+_SPAN = number("a number above 0", lambda value: 1e-100 < value < 1e100)  # times are divided by it
 # As in DuckDB's own arithmetic on intervals, a month is 30 days.
 _UNITS = {"microsecond": 1, "millisecond": 1e3, "second": 1e6, "minute": 60e6, "hour": 3_600e6, "day": _DAY}
 _UNITS |= {"week": 7 * _DAY, "month": 30 * _DAY, "year": 365.25 * _DAY}
@@ -33,7 +34,7 @@ def _duration(numbers: Domain) -> Domain:
     )
 
 
-DURATION, DURATION_OR_ZERO = _duration(POSITIVE), _duration(NOT_NEGATIVE)
+DURATION, DURATION_OR_ZERO = _duration(_SPAN), _duration(NOT_NEGATIVE)
 MOMENT = Domain(
     "a number, a date or a timestamp",
     lambda value: type(value) in (int, float) or (isinstance(value, str) and "\0" not in value),
