@@ -16,7 +16,7 @@ FEATURES = "version_features"
 HIGHEST_ID = "version_highest_id"
 LOCK = "version_lock"
 BOOKKEEPING = (CREATED_AT, AS_OF, QUERY, PER, FEATURES, HIGHEST_ID, LOCK)
-MODEL_STATE = "model_state"
+MODEL_STATE, STREAM_STATE = "model_state", "stream_state"
 
 _FEATURE = '[{"name": "VARCHAR", "transform": "VARCHAR", "scaled": "BOOLEAN", "center": "DOUBLE", "scale": "DOUBLE"}]'
 

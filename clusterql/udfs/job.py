@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from clusterql.errors import InputError
-from clusterql.sql.history import HIGHEST_ID, History, holds_terms
+from clusterql.sql.history import HIGHEST_ID, STREAM_STATE, History, holds_terms
 from clusterql.sql.schema import Schema, names
 from clusterql.udfs.binding import Call
 from clusterql.udfs.history.recall import Past
@@ -38,6 +38,8 @@ class Job:
         past = None
         if argument:
             earlier = call.sources[argument]
+            if earlier.schema.find(STREAM_STATE):
+                raise InputError(f"{argument} is the state of a stream. Make labels from it with cluster_predict")
             key = reading.key
             if argument == "previous" and holds_terms(earlier.schema) and isinstance(method.kind, Documents):
                 earlier = replace(earlier, text="", relation=earlier.held(call.pipeline), origins=[])

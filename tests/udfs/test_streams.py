@@ -1,13 +1,10 @@
 """A job that feeds a state batch by batch."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
 import clusterql
-from clusterql.udfs.declaration import TABLE_FUNCTIONS
-from clusterql.udfs.streams import labelling
 from tests.sql_checks import column, refuses, rows, types, value
 
 CUTS = [0, 1, 2, 10, 11, 150, 299, 301, 450, 599, 600]
@@ -83,9 +80,7 @@ def test_a_job_that_starts_from_an_empty_history_is_the_same_on_each_run(job, mo
     assert value(job, "SELECT max(stream_rows) FROM micro") == 588
 
 
-def test_prediction_gives_the_stored_ids(job, model, monkeypatch):
-    predict = replace(TABLE_FUNCTIONS["cluster_predict"], plan=labelling.cluster_predict)
-    monkeypatch.setitem(TABLE_FUNCTIONS, "cluster_predict", predict)
+def test_prediction_gives_the_stored_ids(job, model):
     clusterql.save(job, "micro", f"SELECT * REPLACE (if(cluster < 0, -1, 50 - cluster) AS cluster) {model('readings')}")
     own = "SELECT centre_x AS x, centre_y AS y, cluster AS stored FROM micro"
     assert value(job, f"SELECT bool_and(cluster = stored) FROM cluster_predict('micro', '{own}')")
@@ -95,3 +90,4 @@ def test_prediction_gives_the_stored_ids(job, model, monkeypatch):
     refuses(job, "FROM cluster_predict('micro', 'SELECT 1 AS x')", '"y"')
     refuses(job, "FROM cluster_predict('micro', 'SELECT [1, 2] AS x, 1 AS y')", "3 values each")
     refuses(job, "FROM cluster_predict('micro', 'readings', top := 2)", "top must be 1")
+    refuses(job, "FROM kmeans('readings', 3, previous := 'micro')", "state of a stream")

@@ -22,6 +22,8 @@ from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Method
 from clusterql.udfs.models import layout, ranking, state, streaming, terms
 from clusterql.udfs.steps import Options, step
+from clusterql.udfs.streams import labelling as by_state
+from clusterql.udfs.streams import table
 
 SCORES = {"items": "BIGINT"} | dict.fromkeys(Scores._fields, "DOUBLE")
 
@@ -34,6 +36,8 @@ def given_model(call: Call, source: str = "source") -> layout.Stored:
 
 
 def cluster_predict(call: Call) -> str:
+    if table.is_state(call.sources["model"].schema):
+        return by_state.cluster_predict(call)
     model = given_model(call)
     method = model.method
     if isinstance(method.kind, Vectors):

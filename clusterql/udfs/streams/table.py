@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from clusterql.errors import InputError
+from clusterql.sql.history import STREAM_STATE
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema, name_list, names
 from clusterql.sql.text import listed, literal
@@ -19,7 +20,7 @@ ID, WATERMARK = "micro_id", "watermark"
 # These three say in their types what a plan must know before it has read a row.
 READING, COLUMNS, PER = "stream_reading", "stream_columns", "stream_per"
 # These two stand on each group's first row. The second logs how rows were delivered, so it alone depends on the cuts.
-STATE, BATCHES = "stream_state", "version_batches"
+STATE, BATCHES = STREAM_STATE, "version_batches"
 FIELDS = {"header": "VARCHAR", "checksum": "BIGINT"}
 FIELDS |= dict.fromkeys(("ids", "counts", "merges", "tally", "hashes"), "BIGINT[]")
 FIELDS |= dict.fromkeys(("weights", "seen", "means", "scatters", "axes", "columns", "open_rows"), "DOUBLE[]")
