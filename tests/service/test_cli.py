@@ -1,4 +1,6 @@
+import csv
 import io
+import json
 import os
 import select
 import signal
@@ -28,6 +30,62 @@ def test_sql_runs_a_script_and_keeps_its_tables(tmp_path, capsys, monkeypatch):
 def test_csv_keeps_text_from_becoming_a_formula(capsys):
     assert main(["sql", """SELECT -1 AS a, '=1+1' AS "@b", '-x, "y"' AS a, NULL AS c""", "--format", "csv"]) == 0
     assert capsys.readouterr().out == '''a,'@b,a,c\n-1,'=1+1,"'-x, ""y""",\n'''
+
+
+def printed(capsys, query, format):
+    assert main(["sql", query, "--format", format]) == 0
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("given", "cell"),
+    [
+        ("'  =1'", "'  =1"),
+        ("chr(12288) || chr(65309) || 1", "'\u3000\uff1d1"),
+        ("chr(10) || '@a'", "'\n@a"),
+        ("chr(13) || 'a'", "'\ra"),
+        ("'a;=1'", "a;'=1"),
+        ("'a-b'", "a-b"),
+        ("['=1', '-2']", "['=1', -2]"),
+        ("{'a': -1, 'b': 2}", "{'a': -1, 'b': 2}"),
+        ("'=1'::ENUM('=1')", "'=1"),
+        ("-1.5", "-1.5"),
+        ("-1e-7", "-1e-07"),
+        ("NULL", ""),
+    ],
+)
+def test_a_csv_cell_is_safe_in_a_spreadsheet(capsys, given, cell):
+    text = printed(capsys, f'SELECT {given} AS " +x, y"', "csv")
+    assert list(csv.reader(io.StringIO(text, newline=""))) == [["' +x, y"], [cell]]
+
+
+def test_every_row_is_printed_in_order_under_one_header(capsys):
+    assert printed(capsys, "FROM range(120000)", "csv").split() == ["range", *map(str, range(120_000))]
+    assert printed(capsys, "FROM range(0)", "csv") == "range\n"
+
+
+def test_no_progress_bar_gets_among_the_rows():
+    query = "SELECT current_setting('enable_progress_bar') AS shown"
+    command = [sys.executable, "-m", "clusterql", "sql", "--format", "csv", query]
+    assert subprocess.check_output(command) == b"shown\nfalse\n"
+
+
+def test_json_has_null_for_numbers_that_are_not_finite(capsys):
+    query = """SELECT 'nan'::DOUBLE AS "NaN", [-1, '-inf'::FLOAT] AS b, {c: 'inf'::DOUBLE} AS c, '":NaN,\\' AS d"""
+    assert json.loads(printed(capsys, query, "json")) == {
+        "NaN": None,
+        "b": [-1, None],
+        "c": {"c": None},
+        "d": '":NaN,\\',
+    }
+
+
+@pytest.mark.parametrize("format", ["csv", "json", "table"])
+def test_text_is_utf8_on_any_locale(monkeypatch, format):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\ufeffSELECT '請求é' AS a".encode()), "cp1252"))
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252", write_through=True))
+    assert main(["sql", "-", "--format", format]) == 0
+    assert "請求é" in written.getvalue().decode()
 
 
 def test_an_error_goes_to_standard_error(capsys):

@@ -1,6 +1,7 @@
 """`clusterql sql`."""
 
 import argparse
+import io
 import sys
 
 import clusterql
@@ -18,7 +19,12 @@ def declare(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
+    for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8")):  # whatever the locale
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding)
     with clusterql.connect(options.db, read_only=options.read_only) as con:
+        if not sys.stdout.isatty():  # DuckDB would draw it among the rows
+            con.execute("SET enable_progress_bar = false")
         script = sys.stdin.read() if options.query == "-" else options.query
         result = con.sql(script)
         if result is None:
