@@ -1,17 +1,11 @@
 """The files of the bayon tool: a line for each document or centroid, with its id, then term and weight in turn."""
 
+from clusterql.sql import source
 from clusterql.sql.pipeline import Pipeline
-from clusterql.sql.text import literal
-
-_LONGEST_LINE = 1 << 26
 
 
 def read(pipeline: Pipeline, path: str) -> str:
-    whole_lines = (
-        f"columns = {{line: 'VARCHAR'}}, delim = chr(1), quote = '', escape = '', max_line_size = {_LONGEST_LINE}"
-    )
-    file = f"read_csv({literal(path)}, {whole_lines}, header = false, auto_detect = false, strict_mode = false)"
-    lines = f"SELECT string_split(trim(rtrim(line, e' \\t\\r')), chr(9)) AS fields FROM {file}"
+    lines = f"SELECT string_split(trim(rtrim(line, e' \\t\\r')), chr(9)) AS fields FROM {source.lines(path)}"
     split = pipeline.step("lines", f"FROM ({lines}) WHERE fields <> ['']")
     twice = f"FROM {split} GROUP BY trim(fields[1]) HAVING count(*) > 1"
     once = pipeline.after([pipeline.refuse(twice, "more than one line has the id '\0'", "trim(fields[1])")])
@@ -34,6 +28,8 @@ def read(pipeline: Pipeline, path: str) -> str:
     weight = "TRY_CAST(given AS DOUBLE)"
     message = "the term '\0' of '\0' has the weight '\0', which is no number. Look for a header or a decimal comma"
     weight = pipeline.checked(
-        weight, (f"{weight} IS NULL AND term IS NOT NULL", pipeline.error(message, "term", "id", "given"))
+        weight,
+        (f"{weight} IS NULL AND term IS NOT NULL", pipeline.error(message, "term", "id", "given")),
+        ("term = ''", pipeline.error("'\0' has a weight without a term. Look for a row of totals", "id")),
     )
     return f"SELECT id, term, {weight} AS weight FROM ({cells})"

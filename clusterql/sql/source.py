@@ -11,6 +11,8 @@ _QUERY = re.compile(
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _FILE = re.compile(r"\.(parquet|csv|tsv|txt|json|jsonl|ndjson)(\.gz|\.zst)?(\?.*)?$", re.IGNORECASE)
+_WORKBOOK = re.compile(r"\.(xlsx|xlsm|xlsb|xls|ods)$", re.IGNORECASE)
+_LONGEST_LINE = 1 << 26
 _PART = r'"(?:[^"]|"")+"|[^".]+'
 _NAME = re.compile(rf"(?:{_PART})(?:\.(?:{_PART}))*")
 
@@ -25,9 +27,21 @@ def is_folder(text: str) -> bool:
     return not is_query(text) and '"' not in text and not _FILE.search(text) and re.search(r"[/\\]", text) is not None
 
 
-def is_csv(text: str) -> bool:
+def _ending(text: str) -> str:
     file = _FILE.search(text)
-    return file is not None and file[1].lower() in ("csv", "tsv", "txt") and not is_query(text)
+    return file[1].lower() if file and not is_query(text) else ""
+
+
+def is_csv(text: str) -> bool:
+    return _ending(text) in ("csv", "tsv", "txt")
+
+
+def is_json(text: str) -> bool:
+    return "json" in _ending(text)
+
+
+def is_workbook(text: str) -> bool:
+    return _WORKBOOK.search(text) is not None and not is_query(text)
 
 
 def name_parts(text: str) -> list[str]:
@@ -49,13 +63,21 @@ def select_all(text: str, *, stored: bool = False) -> str:
     if is_folder(text):
         pattern = text if "*" in text else glob.escape(text.rstrip("/\\")) + "/**/*.parquet"
         return f"FROM read_parquet({literal(pattern)}{options})"
-    file = _FILE.search(text)
-    if file is None:
-        return f"FROM {table_name(text)}"
-    kind = file[1].lower()
-    if kind == "parquet":
-        return f"FROM read_parquet({literal(text)}{options})"
-    if "json" in kind:
-        return f"FROM read_json({literal(text)})"
+    if is_csv(text):
+        return csv_rows(text)
+    if is_json(text):
+        return f"FROM read_json({literal(text)}, sample_size = -1, maximum_sample_files = -1)"
+    return f"FROM read_parquet({literal(text)}{options})" if _ending(text) else f"FROM {table_name(text)}"
+
+
+def csv_rows(path: str, options: str = "") -> str:
+    # With types from a sample, DuckDB would round a 2.5 that comes after many whole numbers.
+    file = f"read_csv({literal(path)}, sample_size = -1, files_to_sniff = -1{options})"
     # Spreadsheets save their empty rows as separators alone.
-    return f"FROM read_csv({literal(text)}) WHERE concat_ws('', UNPACK(COLUMNS(*))) <> ''"
+    return f"FROM {file} WHERE concat_ws('', UNPACK(COLUMNS(*))) <> ''"
+
+
+def lines(path: str) -> str:
+    """A table of the file's lines, in the column `line`."""
+    whole = f"columns = {{line: 'VARCHAR'}}, delim = chr(1), quote = '', escape = '', max_line_size = {_LONGEST_LINE}"
+    return f"read_csv({literal(path)}, {whole}, header = false, auto_detect = false, strict_mode = false)"

@@ -5,7 +5,7 @@ DuckDB's Python API has no table functions, but it runs a scalar UDF with consta
 
 1. `open_call` checks the arguments and writes a query that probes each source, then asks for the plan.
 2. Binding a probe hands the source's column types to `note_source`. No row is read.
-3. `write_plan` has the function write its SQL.
+3. `write_plan` has the function write its SQL. If a file's columns call for other options, it probes again first.
 
 One thread binds a query from left to right, so the notes wait in a thread-local. Nothing of them outlives binding:
 a finished plan holds all that it needs to run.
@@ -13,13 +13,15 @@ a finished plan holds all that it needs to run.
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
 from clusterql.errors import InputError
-from clusterql.sql import csv_files, source
+from clusterql.sql import source
+from clusterql.sql.csv_files import CsvFile
+from clusterql.sql.json_files import JsonFile
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import PREFIX, listed, literal
@@ -67,6 +69,9 @@ class Call:
     pipeline: Pipeline
     sources: dict[str, Source] = field(default_factory=dict)
     origin: Origin | None = None
+    files: dict[str, CsvFile | JsonFile] = field(default_factory=dict)
+    noted: dict[str, dict[str, Schema]] = field(default_factory=dict)  # of each source's probes, by relation
+    probes: Iterator[int] = field(default_factory=count)
 
     def __getitem__(self, argument: str) -> Any:
         """An argument's value, or None where the function has no such argument."""
@@ -83,10 +88,6 @@ _binder = _Binder()
 _serials = count()
 
 
-def _source_name(serial: int, argument: str) -> str:
-    return f"{PREFIX}{serial}_{argument}"
-
-
 def _or_failure(function: str, write: Callable[[], str]) -> str:
     """An exception would reach the user wrapped in a traceback, so SQL raises the error instead."""
     try:
@@ -100,36 +101,50 @@ def open_call(function: str, given: str, keeps_order: bool) -> str:
         declared = TABLE_FUNCTIONS[function]
         serial = next(_serials)
         call = Call(declared.check(json.loads(given)), Pipeline(function, serial, keeps_order=keeps_order))
-        _binder.waiting[serial] = call
-        if len(_binder.waiting) > _MOST_WAITING:
-            del _binder.waiting[min(_binder.waiting)]
         sources = [a.name for a in declared.arguments if a.domain is SOURCE and call[a.name] is not None]
-        if not sources:
-            return write_plan(serial)
-        steps = [
-            f"{_source_name(serial, n)} AS NOT MATERIALIZED ({source.select_all(call[n], stored=n in _STORED)})"
-            for n in sources
-        ]
-        # Each column is wrapped in a list because DuckDB does not fold the typeof of a bare NULL.
-        probes = [
-            f"SELECT struct_extract({{noted: 0}}, _clusterql_note({serial}, {literal(name)}, "
-            f"to_json(struct_pack(UNPACK(typeof([COLUMNS(*)])))))) AS {PREFIX}probe "
-            f"FROM {_source_name(serial, name)} WHERE false"
-            for name in sources
-        ]
-        union = " UNION ALL BY NAME ".join([*probes, f"FROM query(_clusterql_plan({serial}))"])
-        return f"WITH {listed(steps)} SELECT * EXCLUDE ({PREFIX}probe) FROM ({union})"
+        for name in sources:
+            if source.is_workbook(call[name]):
+                raise InputError(
+                    f"{literal(call[name])} is a workbook. Save the sheet as CSV UTF-8, and give that file"
+                )
+            if source.is_csv(call[name]) or source.is_json(call[name]):
+                call.files[name] = (CsvFile if source.is_csv(call[name]) else JsonFile)(call[name])
+        return _probe(serial, call, sources)
 
     watch.hear_ctrl_c()
     return _or_failure(function, write)
 
 
-def note_source(serial: int, argument: str, types: str) -> str:
+def _probe(serial: int, call: Call, sources: list[str]) -> str:
+    _binder.waiting[serial] = call
+    if len(_binder.waiting) > _MOST_WAITING:
+        del _binder.waiting[min(_binder.waiting)]
+    if not sources:
+        return write_plan(serial)
+    steps, probes = [], []
+    for name in sources:
+        call.noted[name] = {}
+        file = call.files.get(name)
+        for query in file.queries if file else [source.select_all(call[name], stored=name in _STORED)]:
+            relation = f"{PREFIX}{serial}_{name}_{next(call.probes)}"
+            steps.append(f"{relation} AS NOT MATERIALIZED ({query})")
+            # Each column is wrapped in a list because DuckDB does not fold the typeof of a bare NULL.
+            probes.append(
+                f"SELECT struct_extract({{noted: 0}}, _clusterql_note({serial}, {literal(name)}, '{relation}', "
+                f"to_json(struct_pack(UNPACK(typeof([COLUMNS(*)])))))) AS {PREFIX}probe FROM {relation} WHERE false"
+            )
+    union = " UNION ALL BY NAME ".join([*probes, f"FROM query(_clusterql_plan({serial}))"])
+    return f"WITH {listed(steps)} SELECT * EXCLUDE ({PREFIX}probe) FROM ({union})"
+
+
+def note_source(serial: int, argument: str, relation: str, types: str) -> str:
     if call := _binder.waiting.get(serial):
         schema = Schema(tuple(Column(name, type.removesuffix("[]")) for name, type in json.loads(types).items()))
         inside = [origin for made, origin in _binder.origins if made > serial]
         _binder.origins = [(made, origin) for made, origin in _binder.origins if made < serial]
-        call.sources[argument] = Source(call[argument], _source_name(serial, argument), schema, inside)
+        call.noted[argument][relation] = schema
+        if len(call.noted[argument]) == 1:
+            call.sources[argument] = Source(call[argument], relation, schema, inside)
     return "noted"
 
 
@@ -138,14 +153,19 @@ def write_plan(serial: int) -> str:
     function = call.pipeline.function
 
     def write() -> str:
-        files = {name: given for name, given in call.sources.items() if source.is_csv(given.text)}
+        read = call.files
+        call.files = {name: file.corrected(*call.noted[name].values()) for name, file in read.items()}
+        if misread := [name for name in read if call.files[name] != read[name]]:
+            return _probe(serial, call, misread)
+        advice = [text for name, file in read.items() if (text := file.advice(call.sources[name].schema))]
         try:
-            for name, file in files.items():
-                tidy = csv_files.tidied(call.pipeline, file.text, file.relation, file.schema)
-                call.sources[name] = replace(file, relation=tidy)
+            for name, file in read.items():
+                given = call.sources[name]
+                settings = {} if name in (*_STORED, "nodes") else call.arguments
+                relation, schema = file.tidied(call.pipeline, given.relation, given.schema, settings)
+                call.sources[name] = replace(given, relation=relation, schema=schema)
             return call.pipeline.query(TABLE_FUNCTIONS[function].plan(call))
         except InputError as error:
-            advice = [csv_files.advice(file.text) for file in files.values()]
             raise InputError(". ".join([str(error), *advice[:1]])) from None
 
     plan = _or_failure(function, write)

@@ -93,6 +93,7 @@ def test_files_as_people_save_them(con, tmp_path, saved):
         (TEXT.replace("\t10", "\t10,5"), "decimal comma"),
         (TEXT.replace("\t10", ""), "without a weight"),
         (TEXT.replace("a\tpop", "\tpop"), "no id"),
+        (TEXT + "Total\t\t13\n", "row of totals"),
         (TEXT + "a\tpolka\t1\n", "more than one line"),
     ],
 )

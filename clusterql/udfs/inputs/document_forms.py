@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from clusterql.errors import InputError
+from clusterql.sql.csv_files import is_unnamed
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema, names
 from clusterql.sql.text import listed
@@ -74,6 +75,9 @@ def _usual(schema: Schema) -> list[Column]:
     if term := schema.find("term"):
         return [column for column in (term, schema.find("weight", "count")) if column]
     found = [c for c in schema if (c.type == "VARCHAR" or _is_tokens(c)) and not features.is_reserved(c)]
+    found = [column for column in found if not is_unnamed(column)] or found
+    if found and is_unnamed(found[0]) and len(schema.columns) == 3 and schema.columns[2].is_number:
+        raise InputError("no header says what the columns are. Add one, such as id,term,weight or id,text,stars")
     if text := schema.find(*_TEXT_NAMES) or (found[0] if len(found) == 1 else None):
         return [text]
     if found:
