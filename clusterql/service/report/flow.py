@@ -68,7 +68,9 @@ def figure(subject: Subject, timeline: Timeline, links: list[Link]) -> Figure:
         legend=[*subject.legend(timeline.in_order(weightiest[:30])), *map(chip, extra)],
         limits=[
             timeline.left_out(versions),
-            f"Each version shows its {_MOST_BARS} largest, and the rest as one." if _OTHERS in extra else "",
+            f"Each version shows its {_MOST_BARS} largest. The rest share a bar, which may be cut short."
+            if _OTHERS in extra
+            else "",
         ],
     )
 
@@ -95,15 +97,22 @@ def _families(labels: list[Any], links: list[Link]) -> list[Any]:
 def _stack(columns: list[dict[Any, int]], order: Sequence[Any]) -> list[dict[Any, _Bar]]:
     """In a height of 1, with each version centred."""
     gap = min(0.04, _GAPS / max(map(len, columns)))
-    unit = min((1 - gap * (len(column) - 1)) / (sum(column.values()) or 1) for column in columns if column)
+    capped = [_capped(column) for column in columns]
+    unit = min((1 - gap * (len(column) - 1)) / (sum(column.values()) or 1) for column in capped if column)
     stacks = []
-    for column in columns:
+    for column, sizes in zip(capped, columns, strict=True):
         top, stack = (1 - unit * sum(column.values()) - gap * (len(column) - 1)) / 2, {}
         for label in (label for label in order if label in column):
-            stack[label] = _Bar(top, unit * column[label], column[label])
+            stack[label] = _Bar(top, unit * column[label], sizes[label])
             top += stack[label].height + gap
         stacks.append(stack)
     return stacks
+
+
+def _capped(column: dict[Any, int]) -> dict[Any, float]:
+    """A thousand small clusters would leave no room for the large ones."""
+    most = sum(size for label, size in column.items() if label is not _OTHERS) / 4
+    return {label: min(size, most) if label is _OTHERS else size for label, size in column.items()}
 
 
 def _bands(before: dict[Any, _Bar], after: dict[Any, _Bar], links: list[Link]) -> list[tuple[Any, Any, str, Record]]:

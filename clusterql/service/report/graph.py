@@ -28,7 +28,7 @@ def tell(subject: Subject) -> Story:
         edges = _edges(subject)
         labels = subject.space.view(f"SELECT node, cluster FROM {subject.rows.name}")
         (quality,) = subject.space.row(f"SELECT modularity FROM {call('modularity', edges, labels)}")
-        numbers.append((f"{subject.space.count(edges):,}", "edges"))
+        numbers.append(words.tally(subject.space.count(edges), "edge"))
         numbers.extend([] if quality is None else [(f"{quality:.2f}", "modularity: over 0.3 is a clear pattern")])
         nodes = _ranked_nodes(subject, edges)
         best = f"SELECT cluster, list(CAST(node AS VARCHAR) ORDER BY rank) FROM {nodes.name} WHERE rank <= 3"

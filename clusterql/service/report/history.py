@@ -38,7 +38,8 @@ def tell(subject: Subject, timeline: Timeline) -> Story:
     ):
         rise = amounts[0] - amounts[1]
         trend = f"{'up' if rise > 0 else 'down'} {abs(rise):,}" if rise else "as before"
-        story.numbers.append((f"{amounts[0]:,}", f"{words.plural(name)}, {trend}"))
+        amount, counted = words.tally(amounts[0], name)
+        story.numbers.append((amount, f"{counted}, {trend}"))
     links: list[changes.Link] = []
 
     def lineage() -> list[Figure]:

@@ -69,7 +69,7 @@ def _story(subject: Subject, units: list[Unit], others: Sequence[Figure]) -> Sto
     return Story(
         f"{items} on a map of {width} by {height}",
         f"The most crowded unit holds {words.percent(shown[0][3] / max(subject.total, 1))} of them.",
-        [(f"{subject.total:,}", "rows"), (f"{used:,}", f"units in use, of {width * height:,}")],
+        [words.tally(subject.total, "row"), (f"{used:,}", f"units in use, of {width * height:,}")],
         [figure, *others],
         ("row", "unit"),
     )

@@ -34,7 +34,7 @@ def tell(
         sentences.append(f"Noise, which belongs to no {noun}, makes up {words.percent(sizes[NOISE] / total)}.")
     if None in sizes:
         sentences.append(f"{words.count(sizes[None], item)} could not be placed, for want of values.")
-    key = [(f"{subject.total:,}", words.plural(item)), (f"{len(labels):,}", words.plural(noun)), *numbers]
+    key = [words.tally(subject.total, item), words.tally(len(labels), noun), *numbers]
     key += [(words.percent(sizes[NOISE] / total), "noise")] if NOISE in sizes else []
     return Story(headline, " ".join(sentences), key, [_table(subject, remarks), *figures], (item, noun))
 

@@ -119,7 +119,10 @@ def _scatter(
             f"Each dot is one {subject.item}, and those that are alike lie close together.{axes}",
             [Panel(spec)],
             legend=subject.legend(),
-            limits=[words.sample(len(points), subject.total - subject.sizes.get(None, 0), subject.item)],
+            limits=[
+                words.sample(len(points), subject.total - subject.sizes.get(None, 0), subject.item),
+                f"Only the {_MOST_NAMED} largest clusters are named." if len(subject.labels) > _MOST_NAMED else "",
+            ],
         )
     ]
 

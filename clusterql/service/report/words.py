@@ -12,8 +12,12 @@ def plural(noun: str) -> str:
     return re.sub("(?<=[^aeiou])y$", "ie", noun) + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
 
 
+def tally(amount: int, noun: str) -> tuple[str, str]:
+    return f"{amount:,}", noun if amount == 1 else plural(noun)
+
+
 def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun if amount == 1 else plural(noun)}"
+    return " ".join(tally(amount, noun))
 
 
 def number(value: float | None) -> str:
