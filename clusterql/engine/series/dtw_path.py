@@ -19,9 +19,8 @@ def dtw_paths(first: SeriesSet, second: SeriesSet, band: int | None = None) -> t
     heights, widths = first.lengths, second.lengths
     for height, width in set(zip(heights.tolist(), widths.tolist(), strict=True)):
         check_path_cells(height, width if band is None else min(width, 2 * band + 1 + abs(height - width)))
-    runs = np.empty(
-        (len(first.values), 2), np.int64
-    )  # for each step of `first`: how many steps it meets, and from which
+    # For each step of `first`: how many steps it meets, and from which.
+    runs = np.empty((len(first.values), 2), np.int64)
     order = np.lexsort((widths, heights))
     for start, stop in runtime.blocks(len(order), LANES):
         batch = order[start:stop]
@@ -31,9 +30,8 @@ def dtw_paths(first: SeriesSet, second: SeriesSet, band: int | None = None) -> t
             rows = first.take(pairs)
             sums = np.zeros((len(rows.values), rows.values.shape[1] + 2))
             pair_costs(rows, second, np.arange(len(pairs)), pairs, band, sums=sums)
-            runs[np.arange(len(sums)) + np.repeat(first.offsets[pairs] - rows.offsets[:-1], rows.lengths)] = sums[
-                :, -2:
-            ]
+            shifts = np.repeat(first.offsets[pairs] - rows.offsets[:-1], rows.lengths)
+            runs[np.arange(len(sums)) + shifts] = sums[:, -2:]
     counts, firsts = runs.T
     ends = np.append(0, np.cumsum(counts))
     in_second = np.arange(ends[-1]) + np.repeat(firsts - ends[:-1], counts)

@@ -26,7 +26,7 @@ LEAST_GAIN = 2e-3  # per step, for which another round or a move is made
 LEAST_SHRINKAGE = 0.02
 SAMPLE_STEPS, SAMPLE_STEPS_PER_STATE, STRETCH = 8000, 1000, 100
 PIECES = (30, 12, 80)  # lengths in steps, one for each start in turn
-MOST_PIECES = 300  # from which a split is judged
+MOST_PIECES, MOST_FEATURES = 300, 2**23  # from which a split is judged; the features of all pieces
 BRIEF_UP_TO = 1000  # steps; such series come by the thousand
 
 
@@ -143,13 +143,12 @@ def _move(drafter: Drafter, path: Path, k: int, tries: int) -> Path | None:
 
 def _start(drafter: Drafter, k: int, number: int, random: np.random.Generator) -> Labels:
     """In turn: k-means on the steps' values, and splits of the whole until there are k states."""
+    length = PIECES[number // 2 % len(PIECES)]
     if number % 2 == 0:
         points: Floats = drafter.steps.columns.T / np.where(drafter.spread > 0, drafter.spread, 1)
-        points = moving_average(
-            points, min(PIECES[number // 2 % len(PIECES)], len(points) // (4 * k) + 1) if number else 1
-        )
+        points = moving_average(points, min(length, len(points) // (4 * k) + 1) if number else 1)
         return kmeans(points, k, seed=int(random.integers(2**31)), restarts=1, max_iterations=10).labels
-    length = int(PIECES[number // 2 % len(PIECES)] * random.uniform(0.8, 1.25))
+    length = int(length * random.uniform(0.8, 1.25))
     labels = np.zeros(len(drafter.steps), np.int32)
     splits = {0: _split(drafter, labels, 0, length)}
     for new in range(1, k):
@@ -168,7 +167,8 @@ def _split(drafter: Drafter, labels: Labels, state: int, length: int) -> tuple[f
     members = np.flatnonzero(labels == state)
     if len(members) < 2:
         return None
-    length = max(min(length, len(members) // 6), -(-len(members) // MOST_PIECES), 1)
+    most = min(MOST_PIECES, MOST_FEATURES // (drafter.window * len(drafter.spread) ** 2))
+    length = max(min(length, len(members) // 6), -(-len(members) // most))
     opens = drafter.steps.opens[members] | (np.diff(members, prepend=-2) > 1)
     own = replace(drafter, steps=Steps(drafter.steps.columns.take(members, axis=1), opens))
     together = own.moments(np.zeros(len(members), np.int32))
