@@ -9,7 +9,7 @@ _DATE = r"'^\s*(\d\d?)([-/. ])(\d\d?)[-/. ](\d+)', ['first', 'mark', 'second', '
 
 def is_key(column: Column) -> bool:
     name = column.name.lower()
-    return name in ("id", "node", "source", "target", "src", "dst") or name.endswith("_id")
+    return name in ("id", "node", "source", "target", "src", "dst") or column.is_named_as_id
 
 
 def checked(pipeline: Pipeline, column: Column, path: str, as_text: str) -> str:

@@ -26,6 +26,11 @@ def holds_terms(schema: Schema) -> bool:
     return bool(schema.find_all(["size", "terms", "weights", MODEL_STATE]))
 
 
+def refuse_flattened(label: str, schema: Schema, *nested: str) -> None:
+    if texts := [column for name in nested if (column := schema.find(name)) and column.type == "VARCHAR"]:
+        raise InputError(f"{label} has {texts[0].name} as text, as after a trip through CSV. Store it as Parquet")
+
+
 def features_value(json: str) -> str:
     return f"from_json({json}, '{_FEATURE}')"
 
@@ -79,6 +84,7 @@ class History:
                 f'{label} is not a versioned table: it has no column "{"cluster" if version else "version"}". '
                 "Make one with first_version or clusterql.save"
             )
+        refuse_flattened(label, schema, FEATURES, PER)
         if not version.is_integer:
             raise InputError(f'the column "version" of {label} must hold whole numbers, not {version.type}')
         if per is None and (stored := schema.find(PER)):

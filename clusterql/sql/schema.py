@@ -9,6 +9,7 @@ from clusterql.sql.text import identifier, struct
 
 _FITS_BIGINT = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
 _NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|BOOLEAN")
+_ID_NAME = re.compile(r"([_ ][Ii]|[a-z]I)[Dd]$")
 _LIST = re.compile(r"(.*)\[\d*\]", re.DOTALL)
 _LISTED_NAME = re.compile(r'(?:"((?:[^"]|"")*)"|([^\s"(]+)) BOOLEAN[,)]')
 
@@ -21,6 +22,11 @@ class Column:
     @property
     def sql(self) -> str:
         return identifier(self.name)
+
+    @property
+    def is_named_as_id(self) -> bool:
+        """As `customer_id`, `Customer ID` and `customerId` are."""
+        return _ID_NAME.search(self.name) is not None
 
     @property
     def is_integer(self) -> bool:

@@ -11,6 +11,7 @@ import duckdb
 from clusterql.engine.change.transitions import Rules
 from clusterql.sql.text import identifier, listed, literal
 from clusterql.storage.request import Overtaken, Request
+from clusterql.udfs.binding import starting
 
 _FILE = re.compile(r"version_(\d+)\.parquet")
 
@@ -20,6 +21,11 @@ def store(con: duckdb.DuckDBPyConnection, name: str, request: Request) -> int:
     if "://" in name:
         raise duckdb.InvalidInputException("save: a folder of versions must be on a file system, not at a URL")
     files = _versions(folder)
+    with starting(None if files else name):
+        return _add(con, folder, files, request)
+
+
+def _add(con: duckdb.DuckDBPyConnection, folder: Path, files: dict[int, Path], request: Request) -> int:
     # Matching looks back no further than its memory, so older files need not be opened.
     memory = request.options.get("memory")
     recent = [

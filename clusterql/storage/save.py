@@ -32,7 +32,7 @@ def save(
 
     `history` is a table's name, or a folder for Parquet files: a Path, or text with a slash such as 'segments/'.
     The other arguments are those of `next_version`. A retry with the latest `as_of` and the same result stores nothing
-    and returns the latest number.
+    and returns the latest number. The query may name `history` as `previous` on the first run too.
 
     A table is written in the caller's transaction if there is one. Otherwise a writer that another has overtaken
     runs its query again and takes the following number.

@@ -9,6 +9,7 @@ from clusterql.sql.history import HIGHEST_ID, LOCK
 from clusterql.sql.source import is_query, name_parts, select_all, table_name
 from clusterql.sql.text import identifier, literal
 from clusterql.storage.request import Overtaken, Request
+from clusterql.udfs.binding import starting
 
 
 def store(con: duckdb.DuckDBPyConnection, name: str, request: Request) -> int:
@@ -48,8 +49,9 @@ def _append(con: duckdb.DuckDBPyConnection, name: str, request: Request) -> int:
                 con.execute(f"ALTER TABLE {table} ADD COLUMN {LOCK} INTEGER")
             _lock(con, name)
     statement = f"INSERT INTO {table} {rows}" if history else f"CREATE TABLE {table} AS {rows}"
-    if con.execute(statement, parameters).fetchall()[0][0] == 0:
-        return request.nothing_added(con, history)
+    with starting(None if history else name):
+        if con.execute(statement, parameters).fetchall()[0][0] == 0:
+            return request.nothing_added(con, history)
     _lock(con, name)
     return con.execute(f"SELECT max(version) FROM {table}").fetchall()[0][0]
 

@@ -65,6 +65,7 @@ class Argument:
     help: str
     default: Any = None
     required: bool = False
+    since: int = 0  # the release that added it, from 0. Later ones go last, so that calls by position keep working
 
     @property
     def signature(self) -> str:

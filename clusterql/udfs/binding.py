@@ -14,6 +14,7 @@ a finished plan holds all that it needs to run.
 import json
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
@@ -82,10 +83,25 @@ class _Binder(threading.local):
     def __init__(self) -> None:
         self.waiting: dict[int, Call] = {}
         self.origins: list[tuple[int, Origin]] = []
+        self.unborn: str | None = None
 
 
 _binder = _Binder()
 _serials = count()
+
+
+@contextmanager
+def starting(history: str | None) -> Iterator[None]:
+    """While the first version of `history` is made, a `previous` that names it means a cold start."""
+    _binder.unborn = history and _plain(history)
+    try:
+        yield
+    finally:
+        _binder.unborn = None
+
+
+def _plain(name: str) -> str:
+    return name.rstrip("/\\").lower()
 
 
 def _or_failure(function: str, write: Callable[[], str]) -> str:
@@ -101,6 +117,8 @@ def open_call(function: str, given: str, keeps_order: bool) -> str:
         declared = TABLE_FUNCTIONS[function]
         serial = next(_serials)
         call = Call(declared.check(json.loads(given)), Pipeline(function, serial, keeps_order=keeps_order))
+        if call["previous"] and _plain(call["previous"]) == _binder.unborn:
+            call.arguments["previous"] = None
         sources = [a.name for a in declared.arguments if a.domain is SOURCE and call[a.name] is not None]
         for name in sources:
             if source.is_workbook(call[name]):

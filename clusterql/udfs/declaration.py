@@ -20,6 +20,9 @@ class Function:
     returns: str
     example: str  # runs on the tables of examples/tables.sql
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "arguments", sorted(self.arguments, key=lambda argument: argument.since))
+
     @property
     def kind(self) -> str:
         raise NotImplementedError

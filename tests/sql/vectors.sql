@@ -137,3 +137,8 @@ SELECT node, cluster FROM leiden($$SELECT 'a'::ENUM('a', 'b'), 'b'::ENUM('a', 'b
 -- case: a warm xmeans leaves a start that is far off
 SELECT count(DISTINCT cluster) FROM xmeans('customers', previous := $$FROM kmeans('customers', 20)$$);
 -- > 3
+
+-- case: an id is no feature, however it is spelled
+SELECT count(*) FROM kmeans($$SELECT id * 1000 AS "Customer ID", id * 999 AS shopId, age, spend FROM customers$$, 3) a
+JOIN kmeans('customers', 3) b ON "Customer ID" = id * 1000 AND a.cluster = b.cluster;
+-- > 120

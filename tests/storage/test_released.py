@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import clusterql
+from clusterql.udfs.functions import FUNCTIONS
 from tests.sql_checks import column, rows, value
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
@@ -35,3 +36,10 @@ def test_a_history_is_read_and_continued(examples, release, tmp_path):
 def test_a_model_predicts(examples, release, name, table, truth):
     model = str(release / f"{name}.parquet")
     assert value(examples, f"SELECT ari({truth}, cluster) FROM cluster_predict(?, ?)", model, table) == 1
+
+
+def test_calls_by_position_mean_what_they_did(release):
+    now = {f"{function.name} {function.kind}": [a.name for a in function.arguments] for function in FUNCTIONS}
+    for line in (release / "arguments.txt").read_text().splitlines():
+        function, _, names = line.partition(":")
+        assert now[function][: len(names.split())] == names.split(), function

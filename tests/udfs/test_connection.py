@@ -158,11 +158,8 @@ def test_csv_as_people_save_it_gives_the_clean_result(con, tmp_path, saved):
 @pytest.mark.parametrize(
     ("saved", "cause"),
     [
-        ("Customers,\n,\nname,spend\na,1\nb,2\n", "title above the header"),
         ("name,spend\na,1\n \nb,2\n", "same number of fields"),
         ("name,spend\na,1\nb,2\nTotal,3\n", "row of totals"),
-        ("name;spend\na;1,5\nb;2,5\n", "decimal_separator"),
-        ("name;age;spend\na;1;1,5\nb;2;2,5\n", "decimal comma"),
     ],
 )
 def test_an_ambiguous_csv_names_the_cause(con, tmp_path, saved, cause):

@@ -186,3 +186,12 @@ def test_unclear_json_names_the_cause(con, save, query, saved, cause):
 def test_a_workbook_and_a_missing_file(con, tmp_path):
     refuses(con, f"FROM kmeans('{tmp_path}/Book.XLSX', 2)", "workbook", "CSV")
     refuses(con, f"FROM kmeans('{tmp_path}/absent.csv', 2)", "No files found", "absent.csv")
+
+
+def test_a_history_or_a_model_saved_as_csv_is_refused(examples, tmp_path):
+    for query, reader in (
+        ("first_version($$FROM kmeans('customers', 3)$$)", "cluster_changes('{}')"),
+        ("kmeans_model('customers', 3)", "cluster_predict('{}', 'customers')"),
+    ):
+        examples.execute(f"COPY (FROM {query}) TO '{tmp_path}/stored.csv'")
+        refuses(examples, "FROM " + reader.format(tmp_path / "stored.csv"), "as text", "Parquet")

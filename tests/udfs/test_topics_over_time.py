@@ -5,7 +5,7 @@ import pytest
 
 import clusterql
 from tests import data
-from tests.sql_checks import column, refuses, rows, types, value
+from tests.sql_checks import column, refuses, rows, types
 
 METHODS = ["lda", "plsa", "nmf", "bisect"]
 
@@ -125,23 +125,20 @@ def test_groups_are_matched_apart(examples):
 
 
 def test_japanese_news_by_week(con):
-    """The outlet smax, which writes on mobile phones, starts on 23 April 2012."""
+    """Articles on films start on 5 September 2011, the fifth of these sixteen weeks."""
     pytest.importorskip("sudachipy")
     con.execute(f"""CREATE TABLE news AS SELECT id, label, text, CAST(date_trunc('week', published_at) AS DATE) AS week
-                    FROM '{data.path("livedoor_news")}' WHERE week BETWEEN '2012-03-26' AND '2012-06-04'""")
+                    FROM '{data.path("livedoor_news")}' WHERE week BETWEEN '2011-08-08' AND '2011-11-21'""")
     con.execute("CREATE TABLE labels (id BIGINT, cluster INTEGER)")
     for number, week in enumerate(column(con, "SELECT DISTINCT week FROM news ORDER BY 1")):
         con.execute(f"CREATE OR REPLACE VIEW this_week AS FROM news WHERE week = '{week}'")
-        clusterql.save(
-            con, "topics", f"FROM lda_model('this_week', 8{', previous := topics' * bool(number)})", as_of=week
-        )
+        previous = ", previous := 'topics'" if number else ""
+        clusterql.save(con, "topics", f"FROM lda_model('this_week', 5{previous})", as_of=week)
         con.execute("INSERT INTO labels SELECT id, cluster FROM cluster_predict('topics', 'this_week')")
-    weekly = "SELECT mode(cluster) FROM labels JOIN news USING (id) WHERE label = ? GROUP BY week ORDER BY week"
-    for outlet in ("movie-enter", "dokujo-tsushin", "sports-watch"):
-        ids = column(con, weekly, outlet)
-        assert max(map(ids.count, ids)) >= 9, (outlet, ids)
-    phones = """SELECT count(*) FROM cluster_lineage('topics') c JOIN topics t ON t.cluster = c.new_cluster
-                WHERE change = 'emerged' AND as_of >= '2012-04-23' AND t.version = c.version AND t.cluster IN (
-                    SELECT cluster FROM labels JOIN news USING (id) WHERE week >= '2012-04-23'
-                    GROUP BY 1 HAVING avg((label = 'smax')::INTEGER) > 0.5 AND count(*) > 30)"""
-    assert value(con, phones) >= 1
+    weekly = "SELECT mode(cluster) FROM labels JOIN news USING (id) WHERE label = ? GROUP BY week"
+    kept = {outlet: set(column(con, weekly, outlet)) for outlet in ("kaden-channel", "sports-watch", "movie-enter")}
+    assert [len(ids) for ids in kept.values()] == [1, 1, 1]
+    (films,) = kept["movie-enter"]
+    lineage = "SELECT change FROM cluster_lineage('topics') WHERE new_cluster = ? ORDER BY version"
+    assert column(con, lineage, films) == ["emerged"] + ["survived"] * 11
+    assert "映画" in column(con, "SELECT term FROM top_terms('topics', 3) WHERE cluster = ?", films)

@@ -34,6 +34,7 @@ MIN_RESTARTS, MAX_RESTARTS = 4, 10
 MAX_COSTS = 2**27  # in a table of centres by series: 1 GB
 SWAP_GAIN = 0.02  # the share of the SSE that a swap must save; less may be DBA's luck
 CLEAR_GAP = 0.25  # a series that is this much cheaper elsewhere is misplaced, not near a border
+USUAL_SHARE = 0.8
 NUDGES = 50
 PATIENCE = 20  # rounds without progress after which labels are taken never to settle
 
@@ -84,7 +85,7 @@ def dtw_cluster(
     (series,) = checked(band, series)
     k = min(int(k), len(series))
     per_cluster = MEDOID_SERIES_PER_CLUSTER if centre == "medoid" else FIT_SERIES_PER_CLUSTER
-    chosen = _shuffled(series, seed)[: max(FIT_SERIES, per_cluster * k)]
+    chosen = _in_step(series, _shuffled(series, seed), k, band)[: max(FIT_SERIES, per_cluster * k)]
     sample = series.take(chosen)
     start = start[chosen] if start is not None and start[chosen].max() >= 0 else None
     _check_size(series, sample, k, restarts or 1, band, centre)
@@ -179,6 +180,16 @@ def _shuffled(series: SeriesSet, seed: int) -> Ints:
     for factor in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:  # the mixer of SplitMix64
         keys = (keys ^ keys >> np.uint64(30)) * np.uint64(factor)
     return np.argsort(keys, kind="stable")
+
+
+def _in_step(series: SeriesSet, order: Ints, k: int, band: int | None) -> Ints:
+    """With a band of 0, the series of the usual length if nearly all have it.
+
+    The band widens for the others. A centre made of one would warp freely, and draw in series that are nothing like it.
+    """
+    lengths = series.lengths[order]
+    usual = order[lengths == np.median(lengths)]
+    return usual if band == 0 and len(usual) >= max(USUAL_SHARE * len(order), k) else order
 
 
 def _search(

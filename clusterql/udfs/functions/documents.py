@@ -59,14 +59,14 @@ _topic_model(
     [
         K,
         *ITERATIVE,
-        Argument("alpha", POSITIVE, "The prior on each topic in a document. Left out, it is learned."),
-        Argument("beta", POSITIVE, "The prior on each term in a topic."),
+        Argument("alpha", POSITIVE, "The prior on each topic in a document. Left out, 1 / k."),
+        Argument("beta", POSITIVE, "The prior on each term in a topic. Left out, 0.01."),
     ],
 )
 _topic_model(
     "hdp",
     "The hierarchical Dirichlet process: like `lda`, but it finds the number of topics.",
-    [Argument("k_max", whole(1), "The most topics to find."), SEED, MAX_ITERATIONS],
+    [Argument("k_max", whole(1), "The most topics to find. Left out, 100."), SEED, MAX_ITERATIONS],
 )
 _topic_model(
     "plsa", "Probabilistic latent semantic analysis: NMF of the counts under the KL divergence.", [K, *ITERATIVE]
@@ -81,11 +81,11 @@ clustering(
     description="Repeated bisection by cosine, which suits thousands of clusters. `cluster_similarity` is the cosine "
     "to the centroid.",
     arguments=[
-        K,
+        K.but(help="The number of clusters. With neither this nor `min_gain`, the one that `choose_k` finds best."),
         Argument("idf", FLAG, "Whether to weight each term by ln(documents / documents that have it).", True),
         Argument("min_gain", NOT_NEGATIVE, "In place of `k`: split until no split gains this much."),
         SEED,
-        RESTARTS,
+        RESTARTS.but(help="The tries for each split. Left out, 32."),
     ],
     adds={"cluster_similarity": Adds("similarity")},
     example="FROM bisect('tickets', 3)",

@@ -61,8 +61,8 @@ declare(
     TableFunction(
         name="choose_k",
         family="Models",
-        description="Fits each k from 1 up. `best` marks the least BIC for `gmm` and the HMM. Otherwise it marks the "
-        "highest mean silhouette, taken on up to 5,000 rows or 500 series, among the k that do more than cut off "
+        description="Fits each k from 1 up. `best` marks the least BIC for `gmm`, the HMM and TICC. Otherwise it marks "
+        "the highest mean silhouette, taken on up to 5,000 rows or 500 series, among the k that do more than cut off "
         "clusters of under 3% of the items. Documents are scored on a fifth that is held out of the fit, and `best` is "
         "the least k within sampling error of the highest merit: the gain in fit over one topic, times "
         "exp(4 `coherence`), which is the mean NPMI.",
@@ -71,7 +71,7 @@ declare(
             Argument(
                 "method",
                 Domain("a function's name", lambda value: isinstance(value, str), str.lower),
-                "A function for vectors, series or documents that takes `k`. 'hmm' and 'dtw' will do for those two.",
+                "A function for vectors, series or documents that takes `k`. 'hmm', 'ticc' and 'dtw' will do.",
                 "kmeans",
             ),
             Argument(
@@ -90,7 +90,10 @@ declare(
             arguments.PER,
             *(
                 Argument(name, _PASSED_ON, "Passed to the method.")
-                for name in ("language", "stop_words", "min_documents", "max_share", "max_terms", "idf")
+                for name in (
+                    *("window_size", "sparsity", "switch_penalty", "centre"),
+                    *("language", "stop_words", "min_documents", "max_share", "max_terms", "idf"),
+                )
             ),
         ],
         returns=f"{listed(choosing.COLUMNS)}; for documents {listed(topics.COLUMNS)}",

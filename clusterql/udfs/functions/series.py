@@ -22,6 +22,7 @@ CENTRE = Argument(
     one_of("barycentre", "medoid"),
     "A cluster's centre: an average of its series (DBA), or the one of them that is nearest to the rest.",
     "barycentre",
+    since=1,
 )
 _ALIGNED = [LIST.but(name="a"), LIST.but(name="b"), BAND, DERIVATIVE]
 

@@ -31,7 +31,7 @@ class Form:
         """`free` are those of the `whole` source's columns that are neither `per` nor `period`."""
         columns = whole.require_all(named, "columns") or _usual(free.without(key))
         rest = free.without(columns)
-        key = key or [c for c in (rest.find("id"), *(c for c in rest if c.name.lower().endswith("_id"))) if c][:1]
+        key = key or [c for c in (rest.find("id"), *(c for c in rest if c.is_named_as_id)) if c][:1]
         first, *others = columns
         is_term = first.name.lower() == "term" or any(column.is_number for column in others)
         if is_term and (_is_text(first) or first.is_integer) and len(others) < 2:

@@ -35,7 +35,7 @@ def is_reserved(column: Column) -> bool:
     """Whether its name says that a column identifies or labels a row, and does not describe it."""
     name = column.name.lower()
     exact = name in ("id", "label", "cluster", "version", *TIME_NAMES)
-    return exact or name.endswith("_id") or name.startswith(("cluster_", "version_"))
+    return exact or column.is_named_as_id or name.startswith(("cluster_", "version_"))
 
 
 def choose(schema: Schema, whole: Schema, named: list[str] | None) -> list[Column]:

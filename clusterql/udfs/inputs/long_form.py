@@ -72,7 +72,7 @@ def _holds_series(column: Column) -> bool:
 
 
 def _likely_id(schema: Schema) -> Column | None:
-    ids = [column for column in schema if column.name.lower().endswith("_id")]
+    ids = [column for column in schema if column.is_named_as_id]
     return ids[0] if len(ids) == 1 else schema.find("id")
 
 

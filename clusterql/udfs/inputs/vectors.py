@@ -27,7 +27,7 @@ SCALE = arguments.SCALE.but(
 def natural_key(schema: Schema, chosen: list[Column]) -> list[Column]:
     """`id`, or the first `*_id`, or the time, or else the first column if it is not a feature."""
     rest = schema.without(chosen)
-    key = rest.find("id") or next((c for c in rest if c.name.lower().endswith("_id")), rest.find(*features.TIME_NAMES))
+    key = rest.find("id") or next((c for c in rest if c.is_named_as_id), rest.find(*features.TIME_NAMES))
     first = [column for column in schema.columns[:1] if column not in chosen and not features.is_reserved(column)]
     return [key] if key else first
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from clusterql.errors import InputError
 from clusterql.sql.diff import one_version
-from clusterql.sql.history import HIGHEST_ID, MODEL_STATE, History, holds_terms
+from clusterql.sql.history import HIGHEST_ID, MODEL_STATE, History, holds_terms, refuse_flattened
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import identifier, listed, literal
@@ -65,6 +65,7 @@ class Stored:
                 f"model needs the columns cluster and model_* that a function such as kmeans_model gives, "
                 f"but has: {schema}"
             )
+        refuse_flattened("the model", schema, METHOD, STATE)
         (name,) = method.listed_names or [""]
         if name not in METHODS or not METHODS[name].model:
             raise InputError(f"the model is of the method {literal(name)}, which this release does not have")

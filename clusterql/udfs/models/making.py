@@ -41,7 +41,7 @@ def function(fitter: TableFunction, method: Method, model: Modelled) -> TableFun
         name=model.name,
         family="Models",
         description=f"The model that `{fitter.name}` fits, with the same arguments and cluster numbers.",
-        arguments=[*(a for a in fitter.arguments if a is not sampling.SAMPLE), LABELS, *sampling.arguments(method)],
+        arguments=[*fitter.arguments, LABELS],
         returns=listed(["cluster", "size", *shown, "model_*"]),
         example=fitter.example.replace(fitter.name, model.name),
         plan=lambda call: plan(call, method)[1],

@@ -17,6 +17,7 @@ SAMPLE = Argument(
     "sample",
     whole(1, 100_000_000),
     "Fit on this many rows of each group, drawn by `seed`, and label the rest in a stream, in bounded memory.",
+    since=1,
 )
 
 

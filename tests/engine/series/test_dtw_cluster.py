@@ -173,3 +173,12 @@ def test_bad_input_is_refused():
         dtw_cluster(SeriesSet.of([np.zeros(20_000)] * 2), 2)
     with pytest.raises(InputError, match="same value columns"):
         nearest(series, walks(0, 2, 3, 3, channels=2))
+
+
+def test_without_warping_a_few_short_series_do_not_spoil_the_centres():
+    random = np.random.default_rng(0)
+    factors, truth = random.normal(size=(3, 200, 1)), np.arange(100) % 3
+    whole = [factors[label] + 1.5 * random.normal(size=(200, 1)) for label in truth]
+    series = SeriesSet.of([*whole[:90], *(values[-120:] for values in whole[90:])])
+    labels = dtw_cluster(series, 3, band=0).labels
+    assert len(set(zip(truth[:90].tolist(), labels[:90].tolist(), strict=True))) == len(set(labels[:90].tolist())) == 3
