@@ -31,11 +31,13 @@ def figure(subject: Subject, timeline: Timeline, links: list[Link]) -> Figure:
     links = [
         link for link in links if link.version in versions[1:] and None not in (link.old_cluster, link.new_cluster)
     ]
-    columns = [_largest(timeline, version) for version in versions]
+    # One ranking for all versions, or clusters of like size would seem to come and go.
+    ranking = timeline.labels(versions)
+    columns = [_largest(timeline.sizes[version], ranking) for version in versions]
     if not any(columns):
         return Figure("flow", title, f"No version has a {noun}.")
-    weightiest = [label for label in timeline.labels(versions) if any(label in column for column in columns)]
-    bars = _stack(columns, [*_families(weightiest, links), _OTHERS, NOISE])
+    drawn = [label for label in ranking if any(label in column for column in columns)]
+    bars = _stack(columns, [*_families(drawn, links), _OTHERS, NOISE])
 
     def chip(label: Any) -> Cell:
         return Cell(f"Smaller {words.plural(noun)}", PALE) if label is _OTHERS else subject.chip(label)
@@ -65,18 +67,18 @@ def figure(subject: Subject, timeline: Timeline, links: list[Link]) -> Figure:
         f"Time runs to the right. Each bar is a {noun}, as tall as it is large, and a band leads to what became of "
         "it: a fork is a split, and bands that join are a merge.",
         [Panel(chart("flow", {"bars": records, "bands": bands}, height, **timeline.axis(versions)))],
-        legend=[*subject.legend(timeline.in_order(weightiest[:30])), *map(chip, extra)],
+        legend=[*subject.legend(timeline.in_order(drawn[:30])), *map(chip, extra)],
         limits=[
             timeline.left_out(versions),
-            f"Each version shows its {_MOST_BARS} largest. The rest share a bar, which may be cut short."
+            f"Each version shows {_MOST_BARS} of the largest. The rest share a bar, which may be cut short."
             if _OTHERS in extra
             else "",
         ],
     )
 
 
-def _largest(timeline: Timeline, version: int) -> dict[Any, int]:
-    sizes, labels = timeline.sizes[version], timeline.labels([version])
+def _largest(sizes: dict[Any, int], ranking: list[Any]) -> dict[Any, int]:
+    labels = [label for label in ranking if label in sizes]
     kept = {label: sizes[label] for label in (*labels[:_MOST_BARS], NOISE) if label in sizes}
     return kept | ({_OTHERS: sum(sizes[label] for label in labels[_MOST_BARS:])} if labels[_MOST_BARS:] else {})
 

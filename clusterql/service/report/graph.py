@@ -8,7 +8,7 @@ import numpy as np
 from clusterql.errors import InputError
 from clusterql.service.report import graph_layout, matrix, overview, words
 from clusterql.service.report.story import Figure, Panel, Story, chart
-from clusterql.service.report.subject import Subject, attempt
+from clusterql.service.report.subject import Subject
 from clusterql.service.report.vectors import name_tags
 from clusterql.service.report.workspace import Rows, call
 
@@ -36,7 +36,7 @@ def tell(subject: Subject) -> Story:
             hubs[label] = ", ".join(words.text(name, 40) for name in named)
         return [*_drawing(subject, nodes, edges), *_ties(subject, nodes, edges)]
 
-    return overview.tell(subject, attempt("graph", draw), ("Best connected", hubs), numbers=numbers)
+    return overview.tell(subject, subject.attempt("graph", draw), ("Best connected", hubs), numbers=numbers)
 
 
 def _edges(subject: Subject) -> Rows:

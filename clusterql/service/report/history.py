@@ -8,7 +8,7 @@ from typing import Any
 from clusterql.service.report import changes, flow, words
 from clusterql.service.report.clusters import NOISE, is_cluster
 from clusterql.service.report.story import Figure, Panel, Record, Story, chart, side_by_side
-from clusterql.service.report.subject import Subject, attempt, own_columns
+from clusterql.service.report.subject import Subject, own_columns
 from clusterql.service.report.timeline import Timeline
 from clusterql.service.report.workspace import call
 from clusterql.sql import history as layout
@@ -47,11 +47,11 @@ def tell(subject: Subject, timeline: Timeline) -> Story:
         story.headline = changes.headline(subject, timeline, links)
         return [flow.figure(subject, timeline, links), changes.figure(subject, timeline, links)]
 
-    story.figures += attempt("flow", lineage)
+    story.figures += subject.attempt("flow", lineage)
     members = not is_model(subject.schema)  # a model has none that could move or drift
-    moves = attempt("moves", lambda: _moves(subject, timeline, story)) if members else []
+    moves = subject.attempt("moves", lambda: _moves(subject, timeline, story)) if members else []
     story.figures += side_by_side([_sizes(subject, timeline), *moves])
-    drift = attempt("drift", lambda: _drift(subject, timeline, story)) if members else []
+    drift = subject.attempt("drift", lambda: _drift(subject, timeline, story)) if members else []
     # Where all keys are new each time, drift needs features, and documents and whole series have none.
     story.figures += [figure for figure in drift if moves or not figure.failed]
     story.numbers.append((f"{len(timeline.versions):,}", f"versions, since {timeline.said(timeline.versions[0])}"))

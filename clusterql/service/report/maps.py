@@ -7,7 +7,7 @@ from typing import Any
 from clusterql.service.report import profiles, vectors, words
 from clusterql.service.report.profiles import Trait
 from clusterql.service.report.story import Cell, Figure, Panel, Record, Story, chart
-from clusterql.service.report.subject import Subject, attempt
+from clusterql.service.report.subject import Subject
 from clusterql.service.report.workspace import call
 from clusterql.sql.schema import names
 
@@ -38,7 +38,7 @@ def tell(subject: Subject) -> Story:
             subject, units, [Trait(*row) for row in subject.space.fetch(f"FROM {profile} WHERE isfinite(effect)")]
         )
 
-    return _story(subject, units, attempt("features", features) if columns and units else [])
+    return _story(subject, units, subject.attempt("features", features) if columns and units else [])
 
 
 def tell_model(subject: Subject, traits: Sequence[Trait], trace: Sequence[Figure]) -> Story:

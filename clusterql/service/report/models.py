@@ -9,7 +9,7 @@ from clusterql.service.report import maps, matrix, overview, profiles, shapes, s
 from clusterql.service.report.curves import curve
 from clusterql.service.report.profiles import Trait
 from clusterql.service.report.story import Figure, Story
-from clusterql.service.report.subject import Subject, attempt
+from clusterql.service.report.subject import Subject
 from clusterql.service.report.workspace import call
 
 _MOST_ROUNDS = 1_000
@@ -17,7 +17,7 @@ _MOST_ROUNDS = 1_000
 
 def tell(subject: Subject) -> Story:
     schema = subject.schema
-    trace = attempt("trace", lambda: _trace(subject, call("fit_trace", subject.rows)))
+    trace = subject.attempt("trace", lambda: _trace(subject, call("fit_trace", subject.rows)))
     if schema.find("terms"):
         subject = subject.calling("document", "topic")
         ranking = terms.ranked(subject, call("top_terms", subject.rows))

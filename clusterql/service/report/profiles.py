@@ -7,7 +7,7 @@ from typing import Any
 from clusterql.service.report import matrix, words
 from clusterql.service.report.overview import MOST_LISTED, Remarks
 from clusterql.service.report.story import Figure
-from clusterql.service.report.subject import Subject, attempt
+from clusterql.service.report.subject import Subject
 from clusterql.service.report.workspace import call
 from clusterql.sql.schema import Column, names
 
@@ -41,7 +41,7 @@ def of_columns(subject: Subject, columns: Sequence[Column]) -> tuple[list[Figure
         traits.extend(Trait(*row) for row in subject.space.fetch(f"FROM {profile} {wanted}"))
         return figures(subject, traits)
 
-    return attempt("profiles", draw) if columns else [], remarks(traits)
+    return subject.attempt("profiles", draw) if columns else [], remarks(traits)
 
 
 def remarks(traits: Sequence[Trait]) -> Remarks:

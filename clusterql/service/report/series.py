@@ -22,7 +22,7 @@ class Series:
         """A key names the id and then the time. `several` says that one series alone would make no sense."""
         schema, key = own_columns(rows.schema), subject.named("key", rows.schema)
         ids, times = (names(key[:1]), names(key[1:])) if several or len(key) > 1 else ([], names(key))
-        likely = [c.name for c in schema if c.name.lower().endswith("_id")] + ["id"] if several else []
+        likely = [c.name for c in schema if c.is_named_as_id] + ["id"] if several else []
         id = schema.find(*subject.recipe.names("id"), *ids, "series_id", *likely)
         others = [c for c in schema.without([schema.find(*features.TIME_NAMES)]) if c.is_text or c.is_integer]
         id = id or (others[0] if several and others else None)

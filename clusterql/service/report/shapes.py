@@ -6,7 +6,7 @@ from typing import Any
 from clusterql.service.report import overview, words
 from clusterql.service.report.series import Series
 from clusterql.service.report.story import Figure, Panel, Record, Story, chart
-from clusterql.service.report.subject import Subject, attempt, own_columns
+from clusterql.service.report.subject import Subject, own_columns
 from clusterql.service.report.workspace import call
 
 _MOST_PANELS = 12
@@ -24,7 +24,7 @@ def tell(subject: Subject) -> Story:
     remarks = ("Most typical series", {label: words.text(name) for label, name in nearest})
     if subject.source is None:
         return overview.tell(subject, [subject.missing("centres", _TITLE, "the series")], remarks)
-    return overview.tell(subject, attempt("centres", lambda: _with_members(subject)), remarks)
+    return overview.tell(subject, subject.attempt("centres", lambda: _with_members(subject)), remarks)
 
 
 def _with_members(subject: Subject) -> list[Figure]:

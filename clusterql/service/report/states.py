@@ -6,7 +6,7 @@ from typing import Any
 from clusterql.service.report import matrix, overview, profiles, words
 from clusterql.service.report.series import Series
 from clusterql.service.report.story import Figure, Panel, Record, Story, chart
-from clusterql.service.report.subject import Subject, attempt
+from clusterql.service.report.subject import Subject
 from clusterql.sql.schema import Column
 from clusterql.sql.text import listed
 
@@ -37,7 +37,7 @@ def tell(subject: Subject) -> Story:
         numbers.append((f"{sum(amount for (a, b), amount in counts.items() if a != b):,}", "changes of state"))
         return [*_coloured(subject, series), *transitions(subject, counts)]
 
-    drawn = attempt("states", draw)
+    drawn = subject.attempt("states", draw)
     profile, remarks = profiles.of_columns(subject, values)
     return overview.tell(subject, [*drawn, *profile], remarks, ("Lasts on average", stays), numbers=numbers)
 

@@ -112,13 +112,12 @@ class Subject:
         advice = f"Name them with --source (source= in Python), or report on the query that clusters them.{stored}"
         return Figure(name, title, f"This needs {needs}, which the result does not hold. {advice}")
 
-
-def attempt(name: str, draw: Callable[[], Iterable[Figure]]) -> list[Figure]:
-    """Data that one chart cannot take should not cost the reader the others."""
-    try:
-        return list(draw())
-    except (InputError, duckdb.InvalidInputException, duckdb.DataError, duckdb.BinderException) as error:
-        reason = str(error).partition("\n")[0].removeprefix("Invalid Input Error: ")
-        if _INTERRUPTED.search(reason[-30:]):
-            raise
-        return [Figure(name, f"No chart of the {name}", words.text(reason, 500), failed=True)]
+    def attempt(self, name: str, draw: Callable[[], Iterable[Figure]]) -> list[Figure]:
+        """Data that one chart cannot take should not cost the reader the others."""
+        try:
+            return list(draw())
+        except (InputError, duckdb.InvalidInputException, duckdb.DataError, duckdb.BinderException) as error:
+            reason = str(error).partition("\n")[0].removeprefix("Invalid Input Error: ")
+            if _INTERRUPTED.search(reason[-30:]) or self.space.has_failed():
+                raise
+            return [Figure(name, f"No chart of the {name}", words.text(reason, 500), failed=True)]

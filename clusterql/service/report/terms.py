@@ -7,7 +7,7 @@ from clusterql.service.report import overview, words
 from clusterql.service.report.clusters import is_cluster
 from clusterql.service.report.overview import Remarks
 from clusterql.service.report.story import Figure, Panel, Story, chart
-from clusterql.service.report.subject import Subject, attempt, own_columns
+from clusterql.service.report.subject import Subject, own_columns
 from clusterql.service.report.workspace import call
 from clusterql.sql.schema import names
 from clusterql.sql.text import listed
@@ -41,7 +41,7 @@ def tell(subject: Subject) -> Story:
         fewer = words.sample(read, subject.total - subject.sizes.get(None, 0), "document")
         return figures(subject, ranking, "the more it sets the topic apart from the others", fewer)
 
-    drawn = attempt("terms", draw)
+    drawn = subject.attempt("terms", draw)
     return overview.tell(subject, drawn, remarks(ranking))
 
 

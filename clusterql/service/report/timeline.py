@@ -69,11 +69,11 @@ class Timeline:
         return f"Shows the last {len(versions):,} of {len(self.versions):,} versions." if fewer else ""
 
     def labels(self, versions: Sequence[int]) -> list[Any]:
-        """The clusters of these versions, the weightiest first."""
-        weights: Counter[Any] = Counter()
+        """The clusters of these versions, by the greatest size that each reached."""
+        peaks: Counter[Any] = Counter()
         for version in versions:
-            weights.update(self.sizes[version])
-        return [label for label, _ in weights.most_common() if is_cluster(label)]
+            peaks |= Counter(self.sizes[version])
+        return [label for label, _ in peaks.most_common() if is_cluster(label)]
 
     @staticmethod
     def in_order(labels: list[Any]) -> list[Any]:

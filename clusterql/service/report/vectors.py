@@ -11,7 +11,7 @@ from clusterql.service.report import overview, profiles, words
 from clusterql.service.report.clusters import NOISE, is_cluster
 from clusterql.service.report.recipe import Recipe
 from clusterql.service.report.story import Figure, Panel, Record, Story, chart, side_by_side
-from clusterql.service.report.subject import Subject, attempt, own_columns
+from clusterql.service.report.subject import Subject, own_columns
 from clusterql.service.report.workspace import Rows, call
 from clusterql.sql.schema import Column, Schema, names
 from clusterql.sql.text import listed
@@ -40,8 +40,8 @@ def tell(subject: Subject, *further: overview.Remarks) -> Story:
     sample = subject.sample([*key, *columns], subject.budget(_MOST_MEASURED))
     settings = _settings(subject.recipe) | {"columns": names(columns)}
     numbers: list[tuple[str, str]] = []
-    drawn = attempt("scatter", lambda: _scatter(subject, sample, key, columns, settings))
-    drawn += attempt("silhouettes", lambda: _silhouettes(subject, sample, settings, numbers))
+    drawn = subject.attempt("scatter", lambda: _scatter(subject, sample, key, columns, settings))
+    drawn += subject.attempt("silhouettes", lambda: _silhouettes(subject, sample, settings, numbers))
     profile, remarks = profiles.of_columns(subject, [column for column in columns if not column.is_vector])
     return overview.tell(subject, [*side_by_side(drawn), *profile], remarks, *further, numbers=numbers)
 

@@ -48,6 +48,14 @@ class Workspace:
             if error is None:  # otherwise the caller's transaction has failed, and its rollback drops them
                 raise
 
+    def has_failed(self) -> bool:
+        """Whether an error has ended the caller's transaction."""
+        try:
+            self.fetch("SELECT 1")
+        except duckdb.TransactionException:
+            return True
+        return False
+
     def fetch(self, query: str) -> list[tuple[Any, ...]]:
         return self.con.execute(query).fetchall()
 

@@ -1,5 +1,6 @@
 """What a page says, against what was planted or against another library."""
 
+import duckdb
 import numpy as np
 import pytest
 from sklearn.metrics import silhouette_score
@@ -50,6 +51,12 @@ def test_bands_join_the_bars_that_they_name(shop):
         for bar, (top, bottom) in ((bars[band["x"], old], band["start"]), (bars[band["x"] + 1, new], band["end"])):
             assert bar["y"] - 1e-6 <= top < bottom <= bar["y2"] + 1e-6
     assert all(bar["colour"] == colour(int(name.split()[1])) for (_, name), bar in bars.items())
+
+
+def test_clusters_of_like_size_do_not_come_and_go_in_the_flow(shop):
+    rows = "SELECT a.range AS id, b.range AS version, id % 100 AS cluster FROM range(2000) a, range(4) b"
+    bars = data(clusterql.plot(shop, f"{rows} WHERE hash(id, version) % 10 > 0"), "flow", "bars")
+    assert (len(bars), len({bar["colour"] for bar in bars})) == (4 * 17, 17)
 
 
 def test_colours_differ_and_grey_is_for_noise_alone():
@@ -133,7 +140,10 @@ def test_a_large_result_is_sampled_and_says_so(shop):
 
 
 def test_a_bad_column_costs_its_charts_alone(shop):
-    report = clusterql.plot(shop, "SELECT id, age, if(id = 0, 'inf'::DOUBLE, 1) AS x, id % 3 AS cluster FROM customers")
+    rows = "SELECT id, age, if(id = 0, 'inf'::DOUBLE, 1) AS x, id % 3 AS cluster FROM customers"
+    with shop.cursor() as con, pytest.raises(duckdb.InvalidInputException, match="infinite"):
+        clusterql.plot(con.begin(), rows)  # here the error ends the transaction, so it must be told
+    report = clusterql.plot(shop, rows)
     assert "infinite" in figure(report, "profiles").caption
     assert len(cells(report, "clusters")) == 3
 
