@@ -15,7 +15,9 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Ints
+from clusterql.engine.labels import argsort
 from clusterql.sql.pipeline import ROW
+from clusterql.sql.text import PREFIX
 from clusterql.udfs import frames
 from clusterql.udfs.frames import Blobs, Frame, Lists, Texts
 
@@ -42,17 +44,24 @@ class Cache:
     def answer(self, step: Callable[..., Frame], request: dict[str, Any], given: dict[str, Frame]) -> Frame:
         if step in self._but_for or not self._most_bytes:
             return step(request["options"], given)
-        outputs = [name for name, _ in request["outputs"]]
-        key, numbers = _key(request, given, by_row=ROW in outputs and "row" in given.get("rows", {}))
+        renumbered = _in_row_order(request, given)
+        key, orders = _key(request, given | renumbered)
 
         def fit() -> Frame:
             result = step(request["options"], given)
-            rows = np.arange(frames.length(result)) if numbers is None else numbers
+            if not frames.length(result):
+                return {}
             # Taking copies, so that no view keeps the input alive.
-            return frames.take({name: result[name] for name in outputs}, rows) if frames.length(result) else {}
+            result = frames.take(
+                {name: result[name] for name, _ in request["outputs"]}, np.arange(frames.length(result))
+            )
+            return result | ({ROW: _inverse(orders["rows"])[result[ROW]]} if renumbered else {})
 
         kept = self._once(key, fit)
-        return kept if numbers is None or not kept else frames.by_row(kept | {ROW: numbers}, ROW)
+        if not (renumbered and kept):
+            return kept
+        numbers = orders["rows"][kept[ROW]]
+        return frames.take(kept | {ROW: numbers}, argsort(numbers))
 
     def _once(self, key: bytes, fit: Callable[[], Frame]) -> Frame:
         """Of those who ask at the same time, one fits. If it fails or is cancelled, the next takes its place."""
@@ -98,30 +107,42 @@ class _Flight(threading.Event):
 active = Cache(0)
 
 
-def _key(request: dict[str, Any], given: dict[str, Frame], *, by_row: bool) -> tuple[bytes, Ints | None]:
-    """The same for the same rows in any order.
+def _in_row_order(request: dict[str, Any], given: dict[str, Frame]) -> dict[str, Frame]:
+    """The rows without their numbers, if the answer is for each row and can follow it to another number.
 
-    Where the answer has a row for each row, their numbers are no part of the key, since a GROUP BY numbers them anew
-    each time. They are returned instead, in the order in which the key took the rows.
+    A GROUP BY numbers the same rows anew each time. So the numbers stay out of the key, and a kept answer names its
+    rows by their places in the key's order. An answer that might name rows in another column too is left as it is.
     """
-    digest, numbers = hashlib.sha256(json.dumps(request).encode()), None
+    rows = given.get("rows", {})
+    naming = [name for name, type in request["outputs"] if name.startswith(PREFIX) and type.startswith("BIGINT")]
+    if naming != [ROW] or "row" not in rows or len(rows) == 1 or not frames.length(rows):
+        return {}
+    counting = np.arange(frames.length(rows))
+    if not np.array_equal(rows["row"], counting):
+        rows = frames.take(rows, argsort(rows["row"]))
+        if not np.array_equal(rows["row"], counting):
+            return {}
+    return {"rows": {name: column for name, column in rows.items() if name != "row"}}
+
+
+def _inverse(order: Ints) -> Ints:
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def _key(request: dict[str, Any], given: dict[str, Frame]) -> tuple[bytes, dict[str, Ints]]:
+    """The same for the same rows in any order. Also the order in which it took each frame's rows."""
+    digest, orders = hashlib.sha256(json.dumps(request).encode()), {}
     for name, frame in given.items():
-        if numbered := by_row and name == "rows":
-            # Equal rows then fall in the same order each time, and keep the answers that they had.
-            if (np.diff(frame["row"]) < 0).any():
-                frame = frames.by_row(frame, "row")
-            frame = {column: values for column, values in frame.items() if column != "row"}
         digest.update(json.dumps([name, *frame]).encode())
         plain = [_without_text(column, digest) for column in frame.values()]
-        order = np.arange(frames.length(given[name]))
-        if plain and not request["options"].get("scalar"):  # whose answers go by position
-            order = np.argsort(_row_hashes(plain))
+        by_position = request["options"].get("scalar") or not plain
+        orders[name] = np.arange(frames.length(frame)) if by_position else np.argsort(_row_hashes(plain))
         for column in plain:
             runtime.checkpoint()
-            _feed(digest, column[order])
-        _feed(digest, np.array([len(order)]))
-        numbers = order if numbered else numbers
-    return digest.digest(), numbers
+            _feed(digest, column[orders[name]])
+    return digest.digest(), orders
 
 
 def _without_text(column: Any, digest: Any) -> Any:

@@ -15,6 +15,7 @@ from clusterql.sql.text import literal
 from clusterql.udfs import binding, functions, packing, steps, watch
 from clusterql.udfs.arguments import SOURCE
 from clusterql.udfs.declaration import TABLE_FUNCTIONS
+from clusterql.udfs.distributed import sessions
 from clusterql.udfs.models import streaming
 
 _registering = threading.Lock()
@@ -29,7 +30,7 @@ class Connection(duckdb.DuckDBPyConnection):
     __slots__ = ()  # the same layout as its base, so that an open connection can become one
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
-        return _add_macros(super().cursor())
+        return _add_macros(super().cursor(), sessions.scheduler_of(_session(self)))
 
     def duplicate(self) -> duckdb.DuckDBPyConnection:
         return self.cursor()
@@ -39,19 +40,23 @@ class Connection(duckdb.DuckDBPyConnection):
         watch.cancel(_session(self))
 
 
-def connect(*args: Any, **kwargs: Any) -> duckdb.DuckDBPyConnection:
-    """`duckdb.connect`, with clusterql's functions on the connection."""
-    return register(duckdb.connect(*args, **kwargs))
+def connect(*args: Any, scheduler: Any = None, **kwargs: Any) -> duckdb.DuckDBPyConnection:
+    """`duckdb.connect`, with clusterql's functions on the connection. For `scheduler`, see `register`."""
+    return register(duckdb.connect(*args, **kwargs), scheduler=scheduler)
 
 
-def register(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
-    """Add clusterql's functions to `con`, and return it. This is safe to repeat, and writes nothing to the database."""
+def register(con: duckdb.DuckDBPyConnection, *, scheduler: Any = None) -> duckdb.DuckDBPyConnection:
+    """Add clusterql's functions to `con`, and return it. This is safe to repeat, and writes nothing to the database.
+
+    With `scheduler`, the address of a Dask scheduler or a Dask client, `con` and its cursors use its workers.
+    """
+    reached = sessions.reach(scheduler)
     watch.hear_ctrl_c()
     with _registering:
         # UDFs belong to the database, and adding one twice would abort the caller's transaction.
         if not con.execute("FROM duckdb_functions() WHERE function_name = '_clusterql_step'").fetchall():
             _add_udfs(con)
-    return _add_macros(con)
+    return _add_macros(con, reached)
 
 
 def _open_call(function: str, given: str, keeps_order: bool) -> str:
@@ -107,7 +112,8 @@ def _macros() -> str:
     return ";\n".join(function.macro() for function in functions.FUNCTIONS)
 
 
-def _add_macros(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+def _add_macros(con: duckdb.DuckDBPyConnection, scheduler: Any) -> duckdb.DuckDBPyConnection:
     con.execute(f"CREATE OR REPLACE TEMP MACRO _clusterql_session() AS {literal(_session(con))};\n{_macros()}")
     con.__class__ = Connection
+    sessions.attach(con, _session(con), scheduler)
     return con

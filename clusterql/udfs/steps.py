@@ -9,6 +9,7 @@ from clusterql.errors import Cancelled, InputError
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.text import identifier, listed, literal, struct
 from clusterql.udfs import cache, frames, packing, watch
+from clusterql.udfs.distributed.sessions import workers_for
 from clusterql.udfs.frames import Frame
 
 Options: TypeAlias = dict[str, Any]
@@ -98,7 +99,8 @@ def run_step(requests: Any, sessions: Any, threads: Any, on_main_thread: Any, da
     try:
         with (
             watch.Watcher(function, sessions[0].as_py(), on_main_thread[0].as_py()) as watcher,
-            runtime.using(runtime.Runtime(threads[0].as_py(), watcher)),
+            workers_for(watcher.session) as workers,
+            runtime.using(runtime.Runtime(threads[0].as_py(), watcher, workers)),
         ):
             given = {"rows": _columns(data)} if scalar else _frames(data)
             result = cache.active.answer(_STEPS[request["step"]], request, given)

@@ -6,6 +6,7 @@ Run it by run.sh, in an environment that has clusterql[server]. Everything liste
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -27,7 +28,7 @@ METRICS = {
 class Superset:
     def __init__(self, address, password):
         self.address = address
-        self._headers = {"Content-Type": "application/json"}
+        self._headers = {}
         self._opener = urllib.request.build_opener(
             urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
         )
@@ -36,9 +37,8 @@ class Superset:
         self._headers["X-CSRFToken"] = self.ask("security/csrf_token/")["result"]
 
     def ask(self, path, body=None):
-        request = urllib.request.Request(
-            f"{self.address}/api/v1/{path}", body and json.dumps(body).encode(), self._headers
-        )
+        headers = self._headers | ({"Content-Type": "application/json"} if body else {})
+        request = urllib.request.Request(f"{self.address}/api/v1/{path}", body and json.dumps(body).encode(), headers)
         try:
             with self._opener.open(request) as answer:
                 return json.load(answer)
@@ -65,13 +65,18 @@ def start_clusterql(stack, work):
 
 
 def start_superset(stack, work, password):
-    (work / "superset.db").unlink(missing_ok=True)
     program, log = work / "venv/bin/superset", stack.enter_context((work / "superset.log").open("w"))
     settings = {"SUPERSET_HOME": str(work), "SUPERSET_SECRET_KEY": secrets.token_hex(32), "FLASK_APP": "superset"}
     options = {"env": os.environ | settings, "stdout": log, "stderr": log}
     admin = f"--username admin --firstname A --lastname A --email admin@example.com --password {password}"
-    for command in ("db upgrade", f"fab create-admin {admin}", "init"):
-        subprocess.run([program, *command.split()], check=True, **options)
+    state, blank = work / "superset.db", work / "blank.db"
+    if not blank.exists():  # setting up is slow, so each run starts from a copy
+        state.unlink(missing_ok=True)
+        for command in ("db upgrade", "init"):
+            subprocess.run([program, *command.split()], check=True, **options)
+        shutil.copy(state, blank)
+    shutil.copy(blank, state)
+    subprocess.run([program, "fab", "create-admin", *admin.split()], check=True, **options)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     process = start(stack, [program, "run", "--host", "127.0.0.1", "--port", str(port), "--with-threads"], **options)

@@ -17,11 +17,11 @@ from clusterql.service.server import types
 from clusterql.service.server.settings import VERSION
 from clusterql.sql.text import listed, literal
 
-_HOME = "_clusterql_catalog"
+HOME = "_clusterql_catalog"
 _SCRIPT = Path(__file__).with_suffix(".sql").read_text(encoding="utf-8")
 _VIEWS = {"pg_type", *re.findall(r"CREATE VIEW (pg_\w+)", _SCRIPT)}
 _MACROS = set(re.findall(r"CREATE MACRO (\w+)", _SCRIPT))
-_CONCERNED = re.compile(rf"pg_|::\s*reg|\b(?:current_setting|{'|'.join(_MACROS)})\s*\(", re.IGNORECASE)
+_CONCERNED = re.compile(rf"\bpg_|::\s*reg|\b(?:current_setting|{'|'.join(_MACROS)})\s*\(", re.IGNORECASE)
 
 # psql asks for these with each \d, in syntax that DuckDB lacks. There are none.
 _ABSENT = re.compile(r"^FROM pg_catalog\.pg_(policy pol|statistic_ext$|trigger t$|publication p$)", re.MULTILINE)
@@ -29,7 +29,7 @@ _ASYNCPG_TYPES = f"""
     SELECT t.oid, 'pg_catalog' AS ns, t.typname AS name, t.typtype AS kind, NULL::BIGINT AS basetype,
            e.oid AS elemtype, e.typdelim AS elemdelim, NULL::BIGINT AS range_subtype, NULL AS attrtypoids,
            NULL AS attrnames, 0 AS depth, NULL AS basetype_name, e.typname AS elemtype_name, NULL AS range_subtype_name
-    FROM {_HOME}.pg_type t LEFT JOIN {_HOME}.pg_type e ON e.oid = t.typelem WHERE list_contains({{}}, t.oid)"""
+    FROM {HOME}.pg_type t LEFT JOIN {HOME}.pg_type e ON e.oid = t.typelem WHERE list_contains({{}}, t.oid)"""
 
 # A string stands as '7' here, by its number.
 _OPERAND = r"(?:'\d+'|[\w.]+(?:\([^()]*\))?|\([^()]*\))"
@@ -43,7 +43,7 @@ _SPELLINGS = [
     (r"\bAS\s+regclass\)", "AS BIGINT)"),
     (rf"({_OPERAND})\s*::\s*regtype\b", r"regtype(\1)"),
     (rf"\bCAST\(\s*({_OPERAND})\s+AS\s+regtype\)", r"regtype(\1)"),
-    (r"(::\s*|\bAS\s+(?=\w+\)))(?:name|regproc|regnamespace)\b", r"\1VARCHAR"),
+    (r"::\s*(?:name|regproc|regnamespace)\b", "::VARCHAR"),
     # These are vectors, whose text has spaces between the numbers.
     (r"\b(\w+\.ind(?:key|option))::varchar\b", r"array_to_string(\1, ' ')"),
     (r"\bpg_index\.indoption(?=,)", r"array_to_string(\g<0>, ' ') AS indoption"),
@@ -51,8 +51,8 @@ _SPELLINGS = [
     (r"\(\s*_pg_expandarray\(([\w.]+)\)\s*\)\.n\b", r"generate_subscripts(\1, 1)"),
     (r"\b_pg_expandarray\(([\w.]+)\)", r"unnest(list_transform(\1, lambda x, n: {x: x, n: n}))"),
     (r"\b(generate_series\([^()]*\))\s+(?!AS\b|WHERE\b|FROM\b)(\w+)\b(?!\s*\()", r"\1 \2(\2)"),
-    (rf"(?<![\w.\"])({'|'.join(_MACROS)})\s*\(", rf"{_HOME}.\1("),
-    (rf"(\bFROM\s+|\bJOIN\s+|[,(]\s*)({'|'.join(_VIEWS)})\b(?!\.)", rf"\1{_HOME}.\2"),
+    (rf"(?<![\w.\"])({'|'.join(_MACROS)})\s*\(", rf"{HOME}.\1("),
+    (rf"(\bFROM\s+|\bJOIN\s+|[,(]\s*)({'|'.join(_VIEWS)})\b(?!\.)", rf"\1{HOME}.\2"),
 ]
 
 
@@ -64,18 +64,18 @@ def attach(con: duckdb.DuckDBPyConnection) -> None:
     ]
     owns = listed(f"({literal(own)}, {type.oid})" for own, type in types.BY_OWN.items())
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        file = str(Path(folder, f"{_HOME}.duckdb"))
+        file = str(Path(folder, f"{HOME}.duckdb"))
         with duckdb.connect(file) as builder:
             rows = listed(f"({listed(map(str, kind))})" for kind in kinds)
             builder.execute(f"CREATE TABLE types AS FROM (VALUES {rows}) t(oid, name, spelled, size, element)")
             builder.execute(f"CREATE TABLE own_types AS FROM (VALUES {owns}) t(own, oid)")
-            builder.execute(_SCRIPT.replace("@version", VERSION).replace("@", f"{_HOME}."))
-        con.execute(f"ATTACH {literal(file)} AS {_HOME} (READ_ONLY, HIDDEN true)")
+            builder.execute(_SCRIPT.replace("@version", VERSION).replace("@", f"{HOME}."))
+        con.execute(f"ATTACH {literal(file)} AS {HOME} (READ_ONLY, HIDDEN true)")
 
 
 def column_name(name: str) -> str:
     """A call of one of the macros gives its column the function's name, as in PostgreSQL."""
-    return re.sub(rf'(?s)^{_HOME}\."?(\w+)"?\(.*', r"\1", name)
+    return re.sub(rf'(?s)^{HOME}\."?(\w+)"?\(.*', r"\1", name)
 
 
 def rewritten(sql: str, settings: Mapping[str, str]) -> str:
@@ -88,13 +88,15 @@ def rewritten(sql: str, settings: Mapping[str, str]) -> str:
     # Strings and quoted names stand aside, so that nothing in them is replaced. Comments go.
     found, code = words(sql), ""
     quoted: list[Word] = []
-    for word, after in zip(found, [*found[1:], found[-1]], strict=True):
+    for word, after in zip(found, found[1:] + found[-1:], strict=True):
         if word.is_string or (word.text[0] in '"`' and word.key not in ('"c"', '"default"')):
             code += f"'{len(quoted)}'"
             quoted.append(word)
         else:
             code += word.text
         code += " " * (after.start > word.end)
+    if not _CONCERNED.search(code):
+        return sql
     for pattern, spelling in _SPELLINGS:
         code = re.sub(pattern, spelling, code, flags=re.IGNORECASE)
 

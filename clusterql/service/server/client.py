@@ -45,8 +45,9 @@ class Client:
             while tag != messages.TERMINATE and not self._stream.is_gone:
                 if answer := await self._work(conversation.answer, tag, payload):
                     await self._stream.send(answer)
+                was_idle = tag in (messages.SYNC, messages.QUERY, messages.FLUSH)
                 tag, payload = await self._stream.read_message()
-                self._cancelled = False
+                self._cancelled &= not was_idle  # that cancel came too late for its statement
         finally:
             if self._session:
                 await self._work(self._session.close)

@@ -46,7 +46,7 @@ class Control:
         self.session = session
         self.prepared: dict[str, Prepared] = {}
         self.portals: dict[str, Portal] = {}
-        self._savepoints: dict[str, bool] = {}  # whether the transaction had written by then
+        self._savepoints: dict[str, bool] = {}  # whether the transaction was pinned by then
         self._before_local: dict[str, str] = {}
 
     def keep(self, name: str, kept: Prepared | Portal) -> None:
@@ -111,7 +111,10 @@ class Control:
 
     def rest(self) -> None:
         """The client's turn has ended. Outside a transaction block, what it sent is committed as one."""
-        self.session.rest() if self.session.status != "I" else self._leave(commit=True)
+        if self.session.status == "I":
+            self._leave(commit=True)
+        else:
+            self.session.rest()
 
     def fail(self) -> None:
         if self.session.status == "I":
@@ -141,7 +144,7 @@ class Control:
         if "to" in keys:
             if self._savepoints.get(_name(found[-1]), True):
                 raise PgError(
-                    UNSUPPORTED, "only a savepoint set before the transaction's first write can be returned to"
+                    UNSUPPORTED, "DuckDB cannot return to a savepoint that was set after a write or a snapshot"
                 )
             self.session.finish(commit=False)
             self.session.status = "T"
@@ -167,7 +170,7 @@ class Control:
             raise PgError("25P01", "savepoints can only be used in transaction blocks")
         self._savepoints.pop(_name(found[-1]), None)
         if found[0].key == "savepoint":
-            self._savepoints[_name(found[-1])] = self.session.has_written
+            self._savepoints[_name(found[-1])] = self.session.is_pinned
         return found[0].key.upper()
 
     def _set(self, found: Sequence[Word]) -> str:
@@ -188,7 +191,10 @@ class Control:
             before = self.session.settings.values.get(name, "")
             value = "".join(word.value if word.is_string else word.text for word in values)
             self.session.configure(name, None if values[0].key in ("default", "local") else value)
-            self._before_local.setdefault(name, before) if scope == "local" else self._before_local.pop(name, None)
+            if scope == "local":
+                self._before_local.setdefault(name, before)
+            else:
+                self._before_local.pop(name, None)
         return "SET"
 
     def _reset(self, found: Sequence[Word]) -> str:
@@ -240,7 +246,8 @@ class Control:
             for name in [name for name in self.portals if name] if everything else [_name(found[-1])]:
                 self.close_portal(name)
         if verb == "deallocate" or (verb == "discard" and everything):
-            self.prepared.clear() if everything else self.prepared.pop(_name(found[-1]), None)
+            for name in list(self.prepared) if everything else [_name(found[-1])]:
+                self.prepared.pop(name, None)
         if verb == "discard" and everything:
             self._reset(found)
         return "CLOSE CURSOR" if verb == "close" else verb.upper() + " ALL" * everything

@@ -141,7 +141,9 @@ class Conversation:
             if len(self._unsent) >= _FLUSH_BYTES:
                 self._send(self._taken())
             if self._session.stopped:
-                raise self._session.stopped
+                break
+        if result.shape and self._session.stopped:  # so that a part never passes for the whole
+            raise self._session.stopped
         if count == most:
             self._unsent += messages.make_portal_suspended()
         elif result.tag:

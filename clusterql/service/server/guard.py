@@ -39,14 +39,17 @@ class Guard:
         for place, word in enumerate(found):
             if _ODD_SPACE.search(re.split(r"""['"`]|(?<=.)\$""" if word.is_string else '["`]', word.text)[0]):
                 raise _denied("the SQL holds a non-breaking or zero-width space. Type a plain one")
+            is_called = place + 1 < len(found) and found[place + 1].text == "("
             if word.is_string:
+                if is_called:
+                    raise _denied("a name goes in double quotes, not single ones")
                 continue
             name = word.value.lower()
             if _INTERNAL in name:
                 raise _denied(f"names with {_INTERNAL} are the server's own")
             if word.key == "copy":  # it may stand in a WITH clause too
                 raise _denied('the server runs no COPY. If this is a column, write "copy"')
-            if place + 1 < len(found) and found[place + 1].text == "(":
+            if is_called:
                 if name in self._refused:
                     raise _denied(f"the server does not run {name}()")
                 if _READER.fullmatch(name) and not _names_data_files(found, place + 2):

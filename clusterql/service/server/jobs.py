@@ -48,7 +48,10 @@ class Jobs:
                 self._woken.clear()
             as_of = datetime.fromtimestamp(due, UTC).replace(tzinfo=None).isoformat(" ")
             for path in self._paths:
-                await asyncio.to_thread(self._run, path, as_of)
+                try:
+                    await asyncio.to_thread(self._run, path, as_of)
+                except Exception:  # later runs must still come
+                    _log.exception("job %s failed unexpectedly", path)
 
     def _run(self, path: Path, as_of: str) -> None:
         for attempt in range(1, _ATTEMPTS + 1):

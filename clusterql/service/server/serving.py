@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import sys
 from collections.abc import Sequence
 
 from clusterql.service.server.jobs import Jobs
@@ -14,9 +15,10 @@ _log = logging.getLogger("clusterql")
 async def serve(listener: Listener, jobs: Jobs, addresses: Sequence[str], port: int, made_up: str | None) -> None:
     """Until SIGINT or SIGTERM. `made_up` is a password that the operator has yet to learn."""
     loop, ending = asyncio.get_running_loop(), asyncio.Event()
-    for name, action in {"SIGINT": ending.set, "SIGTERM": ending.set, "SIGHUP": jobs.request}.items():
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_, action=action: loop.call_soon_threadsafe(action))
+    if sys.platform != "win32":
+        loop.add_signal_handler(signal.SIGINT, ending.set)
+        loop.add_signal_handler(signal.SIGTERM, ending.set)
+        loop.add_signal_handler(signal.SIGHUP, jobs.request)
     server = await asyncio.start_server(listener.accept, addresses, port)
     if made_up:
         print(f"Password: {made_up}  (set CLUSTERQL_PASSWORD to choose one)")

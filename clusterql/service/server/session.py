@@ -38,13 +38,13 @@ class Session:
         self.settings = Settings(database.options.timeout, database.options.write)
         self.status = "I"
         self.modes: dict[str, str] = {}  # what this transaction has in place of the default_transaction_* settings
-        self.has_written = False
         self.deadline = math.inf
         self.stopped: PgError | None = None
         self._con = database.cursor()
-        self._begun = False
-        self._results: list[Result] = []
-        self._reader: Any = None  # of the last of those
+        self._begun = self._has_written = False
+        self._lasting: list[Result] = []  # of cursors WITH HOLD
+        self._results: list[Result] = []  # of this transaction. Only the last may still be reading
+        self._reader: Any = None
         self._stoppable = False
         self._stopping = threading.Lock()
 
@@ -79,12 +79,17 @@ class Session:
             return "on"
         return self.modes.get(name) or self.settings.values[f"default_transaction_{name}"]
 
+    @property
+    def is_pinned(self) -> bool:
+        """Whether DuckDB's transaction could not be swapped for a new one unnoticed."""
+        return self._has_written or (self._begun and not self.mode("isolation").startswith("read"))
+
     def finish(self, *, commit: bool) -> None:
         """End DuckDB's transaction, and with it the open results."""
         self._spare()
         for result in self._results:
             result.close(PgError("34000", "the cursor's transaction has ended"))
-        begun, self._results, self._begun, self.has_written = self._begun, [], False, False
+        begun, self._results, self._begun, self._has_written = self._begun, [], False, False
         if begun:
             self._abort()
             if commit:
@@ -96,14 +101,14 @@ class Session:
     def rest(self) -> None:
         """Before waiting for the client. Under READ COMMITTED an idle reader keeps no snapshot."""
         self._results = [result for result in self._results if result.is_reading or result.held_bytes]
-        steady = self.has_written or self._results or not self.mode("isolation").startswith("read")
-        if self.status == "I" or not steady:
+        if not (self.is_pinned or self._results):
             self.finish(commit=True)
 
     def release(self, result: Result) -> None:
         """Keep `result` beyond the transaction."""
         self._free()
         self._results.remove(result)
+        self._lasting = [each for each in (*self._lasting, result) if each.held_bytes]
 
     def drop(self, result: Result) -> None:
         if result.is_reading and result in self._results:
@@ -127,7 +132,10 @@ class Session:
         self.settings.values[name] = value
 
     def plan(self, sql: str) -> str:
-        return self._execute(f"SELECT json_serialize_plan({literal(self._admitted(sql))})").fetchall()[0][0]
+        sql = self._admitted(sql)
+        with suppress(duckdb.ParserException):  # which the plan reports too
+            self._kind(sql)
+        return self._execute(f"SELECT json_serialize_plan({literal(sql)})").fetchall()[0][0]
 
     def describe(self, sql: str) -> list[Column] | None:
         """The statement's columns, if it gives rows. It is not run."""
@@ -145,7 +153,7 @@ class Session:
         sql = self._admitted(sql)
         kind = self._kind(sql)
         if self.mode("read_only") == "off":  # a query or an EXPLAIN may hold a write
-            self.has_written |= kind in _WRITES or any(word.key in _WRITING_WORDS for word in words(sql))
+            self._has_written |= kind in _WRITES or any(word.key in _WRITING_WORDS for word in words(sql))
         if kind in ("SELECT", "EXPLAIN"):
             return self.read(f"{kind} {{}}", sql, formats)
         if kind in _COUNTED and _returned(sql):
@@ -168,8 +176,10 @@ class Session:
 
     def _admitted(self, sql: str) -> str:
         self.database.guard.check(sql)
-        sql = re.sub(r"(?i)^call\b", "FROM", sql)
-        return catalog.rewritten(sql, self.settings.values)
+        rewritten = catalog.rewritten(re.sub(r"(?i)^call\b", "FROM", sql), self.settings.values)
+        if rewritten != sql:  # words that were apart may now stand together
+            self.database.guard.check(rewritten.replace(catalog.HOME, "catalog"))
+        return rewritten
 
     def _kind(self, sql: str) -> str:
         """SELECT for any query. A statement that this client may not run is an error."""
@@ -181,10 +191,10 @@ class Session:
             kind = ""
         found = words(sql)
         lead = " ".join(word.key for word in found[:6])
+        if kind == "MULTI" and found[0].key not in _WRITING_WORDS:  # a PIVOT, which first makes a temporary type
+            kind = "SELECT" if found[0].key in QUERY_STARTS else ""
         if kind == "EXPLAIN":
             self._kind(sql[_explained(found).start :])
-        elif kind == "MULTI" and found[0].key in QUERY_STARTS:  # a PIVOT, which first makes a temporary type
-            return "SELECT"
         elif kind in _WRITES and not _SHARED.match(lead):
             if self.mode("read_only") == "on":
                 where = "transaction" if self.database.options.write else "server, which was started without --write"
@@ -207,8 +217,10 @@ class Session:
             self._con.execute(f"BEGIN TRANSACTION READ {'ONLY' if self.mode('read_only') == 'on' else 'WRITE'}")
 
     def _free(self) -> None:
+        """Make the connection ready for another statement."""
         if self._results and self._results[-1].is_reading:
-            self._results[-1].hold(limits.KEPT_BYTES - sum(result.held_bytes for result in self._results[:-1]))
+            *others, last = *self._lasting, *self._results
+            last.hold(limits.KEPT_BYTES - sum(result.held_bytes for result in others))
         self._abort()
 
     def _abort(self) -> None:

@@ -46,15 +46,7 @@ class Type:
 _BIG = ("HUGEINT", "UHUGEINT", "UBIGINT", "BIGNUM")
 _STAMPS = ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS")
 TEXT = Type(oids.TEXT, "text", "text", -1, ("VARCHAR",))
-JSON = Type(
-    oids.JSON,
-    "json",
-    "json",
-    -1,
-    ("JSON", "STRUCT", "MAP", "UNION", "TUPLE", "VARIANT"),
-    _JSON,
-    _JSON,
-)
+JSON = Type(oids.JSON, "json", "json", -1, ("JSON", "STRUCT", "MAP", "UNION", "TUPLE", "VARIANT"), _JSON, _JSON)
 SCALARS = [
     TEXT,
     JSON,
@@ -69,13 +61,7 @@ SCALARS = [
     Type(oids.UUID, "uuid", "uuid", 16, ("UUID",), binary=f"unhex(replace({_TEXT}, '-', ''))"),
     Type(oids.DATE, "date", "date", 4, ("DATE",), _MOMENT, _endless("@ - DATE '2000-01-01'", 32)),
     Type(
-        oids.TIME,
-        "time",
-        "time without time zone",
-        8,
-        ("TIME", "TIME_NS"),
-        "CAST(CAST(@ AS TIME) AS VARCHAR)",
-        _CLOCK,
+        oids.TIME, "time", "time without time zone", 8, ("TIME", "TIME_NS"), "CAST(CAST(@ AS TIME) AS VARCHAR)", _CLOCK
     ),
     Type(
         TIMETZ,

@@ -55,6 +55,8 @@ STATEMENTS = [
     "PREPARE p AS SELECT 1",
     "CREATE SECRET (TYPE http)",
     "CREATE TEMP MACRO _clusterql_session() AS 'another'",
+    "FROM enable_logging pg_catalog.()",
+    "SELECT main.'_clusterql_plan'(1)",
     "FROM leiden('{home}/secret.csv')",
     "FROM leiden('edges', previous := '{home}/')",
 ]
@@ -92,6 +94,7 @@ def test_an_allowed_folder_can_be_read(pg, home):
     file = f"{home}/open/links.csv"
     for source in (f"'{file}'", f"read_csv(['{home}/open/*.csv'], header = true)", f"leiden('{file}') LIMIT 2"):
         assert len(pg.execute(f"FROM {source}").fetchall()) == 2
+    assert pg.execute("SELECT name FROM (SELECT 'pg_class::name' AS name)").fetchone() == ("pg_class::name",)
     assert pg.execute("SELECT 'copy _clusterql_step(' AS \"copy\", 1 AS query -- read_blob(").fetchone()[1] == 1
 
 

@@ -76,14 +76,19 @@ def test_a_cancel_stops_only_its_own_clients_fit(server, pg):
     assert status(pg)["running_fits"] == 0
 
 
-@pytest.mark.parametrize("sql", [long_fit(), "SELECT count(*) FROM range(1e13::BIGINT)", "SELECT pg_sleep(600)"])
-def test_a_timeout_stops_the_work(server, sql):
-    with server.connect(options="-c statement_timeout=1h") as pg:
-        pg.execute("SET statement_timeout = 400")
+def test_a_timeout_stops_a_fit_and_duckdbs_own_work(server, pg):
+    def time_out(sql, milliseconds):
+        client.execute(f"SET statement_timeout = {milliseconds}")
         with pytest.raises(psycopg.errors.QueryCanceled, match="statement timeout"):
-            pg.execute(sql)
-        assert pg.execute("RESET statement_timeout; SHOW statement_timeout").set_result(-1).fetchone() == ("1h",)
+            client.execute(sql)
+
+    with server.connect(options="-c statement_timeout=1h") as client:
+        time_out("SELECT count(*) FROM range(1e13::BIGINT)", 200)
+        misses, milliseconds = status(pg)["cache_misses"], 500
+        while status(pg)["cache_misses"] == misses:  # until it lasts into the fit
+            time_out(long_fit(), milliseconds := milliseconds * 2)
         assert status(pg)["running_fits"] == 0
+        assert client.execute("RESET statement_timeout; SHOW statement_timeout").set_result(-1).fetchone() == ("1h",)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -138,6 +143,7 @@ def test_versions_are_refreshed_under_read_only_clients(tmp_path):
                 assert len(set(sizes)) == 1  # never a part of one
                 return len(sizes) + 1
 
+            pg.execute("SET statement_timeout = 0")
             served.signal(signal.SIGHUP)
             until(lambda: versions() == 3)
             job.write_text("DELETE FROM communities;\nFROM nowhere")
@@ -150,16 +156,18 @@ def test_versions_are_refreshed_under_read_only_clients(tmp_path):
                 clusterql.save(writer, folder, "SELECT 1 AS node, 0 AS cluster")
                 assert pg.execute(f"SELECT version FROM cluster_labels('{folder}/')").fetchall() == [(version,)]
             with pytest.raises(psycopg.errors.QueryCanceled):  # by the default timeout
-                pg.execute("SELECT pg_sleep(600)")
+                pg.execute("RESET ALL; SELECT pg_sleep(600)")
 
 
 def test_jobs_run_by_the_clock_and_stop_with_the_server(tmp_path):
     file, job = tmp_path / "log.duckdb", tmp_path / "job.sql"
     duckdb.connect(file).execute("CREATE TABLE runs (as_of TIMESTAMP)").close()
     job.write_text("INSERT INTO runs VALUES (getvariable('as_of')); SELECT pg_sleep(600 * (count(*) - 1)) FROM runs")
-    with serving(file, "--job", job, "--every", "1s") as served, served.connect() as pg:
+    with serving(file, "--job", job, "--every", "1s") as served:
+        pg = served.connect()
         until(lambda: pg.execute("FROM runs").fetchall())
         send(pg, "SELECT pg_sleep(600)")
-        pg.close()
+        time.sleep(1.2)  # into the second run
+    pg.close()
     with duckdb.connect(file) as con:
         assert con.execute("SELECT microsecond(as_of) % 1000000 FROM runs").fetchall() == [(0,)]
