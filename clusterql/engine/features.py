@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -75,6 +76,20 @@ class Features:
     coding: Coding
 
 
+class Extent(NamedTuple):
+    """Working in half ranges about the middle keeps every sum finite, and loses nothing to a large offset."""
+
+    low: Floats
+    middle: Floats
+    reach: Floats
+    shrink: Floats  # 1 over the reach, or 0
+
+    @classmethod
+    def of(cls, low: Floats, high: Floats) -> "Extent":
+        reach = high / 2 - low / 2
+        return cls(low, low / 2 + high / 2, reach, np.divide(1, reach, out=np.zeros_like(reach), where=reach > 1e-300))
+
+
 def _forward(values: Floats, transform: str | None) -> Floats:
     with np.errstate(all="ignore"):
         return (
@@ -95,7 +110,7 @@ def _directions(vectors: Floats) -> Floats:
 
 def complete_rows(blocks: Sequence[Block]) -> tuple[Floats, Ints, tuple[str, ...]]:
     """The values, not transformed, of the rows that lack none; those rows' numbers; and the dimensions' names."""
-    return _complete([replace(block, transform=None) for block in blocks])[:3]
+    return complete([replace(block, transform=None) for block in blocks])[:3]
 
 
 def encode_like(coding: Coding, blocks: Sequence[Block], *, reorder: bool = True) -> Features:
@@ -117,31 +132,51 @@ def encode(
     `keys` orders rows that are equal. Without `centred`, or with `unit`, only the scaled blocks are centred.
     """
     blocks = [replace(b, transform="log1p") if b.transform == "log" and (b.values <= 0).any() else b for b in blocks]
+    raw, rows, _, low, high = complete(blocks)
+    extent = Extent.of(low, high)
+    order = canonical_order(raw, extent, None if keys is None else keys[rows]) if reorder else np.arange(len(raw))
+    points, sums = gathered(raw, order, extent)
+    coding = coding_from(blocks, extent, sums, len(raw), centred=centred, unit=unit)
+    points, kept = rescaled(points, coding)
+    return Features(points, rows[order][kept], coding)
+
+
+def gathered(raw: Floats, order: Ints, extent: Extent) -> tuple[Floats, list[Floats]]:
+    """The rows in `order`, and the sums that `coding_from` takes, for each `rows_per_sum` of them."""
+    raw, points = _frozen(raw), np.empty(raw.shape, raw.dtype)
+
+    def gather(cut: tuple[int, int]) -> Floats:
+        return _gather(raw, order[slice(*cut)], extent.middle, extent.shrink, points[slice(*cut)])
+
+    return points, runtime.parallel(gather, _cuts(raw))
+
+
+def coding_from(
+    blocks: Sequence[Block], extent: Extent, sums: Sequence[Floats], rows: int, *, centred: bool, unit: bool
+) -> Coding:
+    names = tuple(name for block in blocks for name in block.names)
     transforms = tuple(block.transform for block in blocks for _ in block.names)
-    raw, rows, names, low, high = _complete(blocks)
-    # Working in half ranges about the middle keeps every sum finite, and loses nothing to a large offset.
-    middle, reach = low / 2 + high / 2, high / 2 - low / 2
-    shrink = np.divide(1, reach, out=np.zeros_like(reach), where=reach > 1e-300)
-    ties = None if keys is None else keys[rows]
-    order = _canonical_order(raw, middle, shrink, ties) if reorder else np.arange(len(raw))
-    points = np.empty_like(raw)
-    cuts = _cuts(raw)
-    sums = runtime.parallel(lambda c: _gather(raw, order[c[0] : c[1]], middle, shrink, points[c[0] : c[1]]), cuts)
-    mean, square = sum(sums, np.zeros((2, len(names)))) / max(len(raw), 1)
+    low, middle, reach, _ = extent
+    mean, square = sum(sums, np.zeros((2, len(names)))) / max(rows, 1)
     spread = np.sqrt(np.maximum(square - mean**2, 0)) * reach
     scaled = np.array([block.scaled for block in blocks for _ in block.names])
     center = np.where(scaled | (centred and not unit), middle + mean * reach, 0.0)
     scale = np.where(scaled & (spread > 0) & ~_is_constant(middle, reach), spread, 1.0)
-    runtime.parallel(lambda cut: _rescale(points[cut[0] : cut[1]], center, 1 / scale), cuts)
-    rows = rows[order]
-    if unit:
+    return Coding(names, transforms, center, scale, low, unit)
+
+
+def rescaled(points: Floats, coding: Coding) -> tuple[Floats, Bools | slice]:
+    """Overwrites transformed `points`. Returns them coded, and which are left: a row of zeros has no direction."""
+    runtime.parallel(lambda cut: _rescale(points[slice(*cut)], coding.center, 1 / coding.scale), _cuts(points))
+    if coding.unit:
         points = _directions(points)
         if not (pointing := np.isfinite(points[:, 0])).all():
-            points, rows = points[pointing], rows[pointing]
-    return Features(points, rows, Coding(names, transforms, center, scale, low, unit))
+            return points[pointing], pointing
+    return points, slice(None)
 
 
-def _complete(blocks: Sequence[Block]) -> tuple[Floats, Ints, tuple[str, ...], Floats, Floats]:
+def complete(blocks: Sequence[Block]) -> tuple[Floats, Ints, tuple[str, ...], Floats, Floats]:
+    """As `complete_rows`, but transformed, and then each dimension's least and greatest value."""
     names = tuple(name for block in blocks for name in block.names)
     raw = _stack([_forward(block.values, block.transform) for block in blocks], len(names))
     rows = np.arange(len(raw))
@@ -160,8 +195,12 @@ def _is_constant(middle: Floats, reach: Floats) -> Bools:
     return reach <= 4 * np.spacing(np.abs(middle))
 
 
+def rows_per_sum(dimensions: int) -> int:
+    return max(1, _BLOCK_CELLS // dimensions)
+
+
 def _cuts(matrix: Floats) -> list[tuple[int, int]]:
-    return runtime.blocks(len(matrix), max(1, _BLOCK_CELLS // matrix.shape[1]))
+    return runtime.blocks(len(matrix), rows_per_sum(matrix.shape[1]))
 
 
 def _stack(columns: Sequence[Floats], width: int) -> Floats:
@@ -191,11 +230,17 @@ def _extent(raw: Floats) -> tuple[Floats, Floats]:
     return parts[:, 0].min(axis=0), parts[:, 1].max(axis=0) + parts[:, 2].sum(axis=0)
 
 
-def _canonical_order(raw: Floats, middle: Floats, shrink: Floats, keys: Ints | None) -> Ints:
+def positions(raw: Floats, extent: Extent) -> Floats:
+    """Along the direction by which rows are sorted."""
     # Sines of whole numbers have no rational relation, so that rows of small integers do not tie.
-    weights = shrink * (1.5 + np.sin(np.cumsum(shrink > 0)))
-    position = np.empty(len(raw))
-    runtime.parallel(lambda c: _project(raw[c[0] : c[1]], middle, weights, position[c[0] : c[1]]), _cuts(raw))
+    weights = extent.shrink * (1.5 + np.sin(np.cumsum(extent.shrink > 0)))
+    raw, position = _frozen(raw), np.empty(len(raw))
+    runtime.parallel(lambda c: _project(raw[c[0] : c[1]], extent.middle, weights, position[c[0] : c[1]]), _cuts(raw))
+    return position
+
+
+def canonical_order(raw: Floats, extent: Extent, keys: Ints | None) -> Ints:
+    position = positions(raw, extent)
     order = _argsort(position)
     position = position[order]
     ties = np.flatnonzero(position[1:] == position[:-1])

@@ -1,16 +1,29 @@
-"""Threads, progress and cancellation for whatever fit is running in this context."""
+"""Threads, workers, progress and cancellation for whatever fit is running in this context."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Held: TypeAlias = Any  # stands for a value that stays on a worker for as long as this is referred to
+
+
+class Workers(Protocol):
+    """Other processes. A task is copied there, and runs again if its worker is lost, so it must change nothing."""
+
+    def spread(self, task: Callable[[Item], Result], items: Sequence[Item], seconds: float) -> Iterator[Result]: ...
+
+    def start(self, tasks: Sequence[Callable[..., Any]], inputs: Sequence[Sequence[Held]]) -> list[Held]:
+        """Have each task called on its inputs' values."""
+
+    def fetch(self, held: Sequence[Held]) -> list[Any]:
+        """Wait for the values. This raises what their tasks raised."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +31,7 @@ class Runtime:
     threads: int = os.cpu_count() or 1
     # Hears of each checkpoint, from any thread, and raises to stop the fit.
     watcher: Callable[[str], None] = lambda step: None
+    workers: Workers | None = None
 
 
 _current: ContextVar[Runtime] = ContextVar("runtime", default=Runtime())  # noqa: B039 (it is frozen)
@@ -34,6 +48,10 @@ def using(runtime: Runtime) -> Iterator[None]:
 
 def threads() -> int:
     return _current.get().threads
+
+
+def workers() -> Workers | None:
+    return _current.get().workers
 
 
 def checkpoint(step: str = "") -> None:
@@ -59,7 +77,7 @@ def parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     tickets = count()
 
     def drain() -> None:
-        with using(replace(runtime, threads=1) if helpers > 0 else runtime):
+        with using(replace(runtime, threads=1, workers=None) if helpers > 0 else runtime):
             while not failures and (index := next(tickets)) < len(work):
                 try:
                     checkpoint()
@@ -78,3 +96,16 @@ def parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     if failures:
         raise failures[min(failures)]
     return [results[index] for index in range(len(work))]
+
+
+def spread(
+    task: Callable[[Item], Result], items: Iterable[Item], seconds: float = 0.0, *, threaded: bool = False
+) -> Iterator[Result]:
+    """`map(task, items)`, or if `threaded`, `parallel`. Where there are workers, they take over what is worth the trip.
+
+    `seconds` is a low guess at the time for all the items, so that large ones need not be tried here first.
+    The task and all that it refers to are sent once. The caller may stop early, and later items then raise nothing.
+    """
+    if found := workers():
+        return found.spread(task, list(items), seconds)
+    return iter(parallel(task, items)) if threaded else map(task, items)

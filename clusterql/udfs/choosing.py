@@ -1,6 +1,6 @@
 """`choose_k`, and the k of a function that is given none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from clusterql.udfs.frames import Frame
 from clusterql.udfs.history.recall import GROUP
 from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.graph import Edges
+from clusterql.udfs.inputs.kind import Items
 from clusterql.udfs.inputs.series import Steps, WholeSeries
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Method
@@ -55,16 +56,16 @@ def plan(call: Call) -> str:
 @step
 def choose(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]]
-    found = []
-    for group, _, items in fitting.loaded(method.kind, options, given):
-        if len(items.names):
-            attempt = _attempts(method, items.data, options)
-            trials, best = _survey(method, attempt, options["k_max"])
-            beyond = [] if np.isnan(best.scores.sse) else [attempt(trials[-1].k + 1)]  # Hartigan's rule looks one ahead
-            for trial, rule in zip(trials, choice.hartigan(trials + beyond), strict=False):
-                sse, log_likelihood, bic, _ = trial.scores
-                found.append((group, trial.k, sse, trial.silhouette, rule, log_likelihood, bic, trial is best))
-    return dict(zip([GROUP, *COLUMNS], np.array(found, np.float64).reshape(-1, 1 + len(COLUMNS)).T, strict=True))
+
+    def rows(items: Items) -> Iterator[tuple[float, ...]]:
+        attempt = _attempts(method, items.data, options)
+        trials, best = _survey(method, attempt, options["k_max"], len(items.names) * fitting.SECONDS_PER_ROW)
+        beyond = [] if np.isnan(best.scores.sse) else [attempt(trials[-1].k + 1)]  # Hartigan's rule looks one ahead
+        for trial, rule in zip(trials, choice.hartigan(trials + beyond), strict=False):
+            sse, log_likelihood, bic, _ = trial.scores
+            yield trial.k, sse, trial.silhouette, rule, log_likelihood, bic, trial is best
+
+    return fitting.tabulated(method.kind, options, given, rows, list(COLUMNS))
 
 
 def best_k(method: Method, data: Any, options: Options) -> int:
@@ -83,10 +84,12 @@ def _evenly(count: int, most: int) -> Any:
     return np.arange(min(count, most)) * count // min(count, most)
 
 
-def _survey(method: Method, attempt: Callable[[int], Trial], k_max: int | None) -> tuple[list[Trial], Trial]:
+def _survey(
+    method: Method, attempt: Callable[[int], Trial], k_max: int | None, seconds: float = 0.0
+) -> tuple[list[Trial], Trial]:
     by_bic = method.model_function("log_likelihood", {}) is not None
     widest = 20 if isinstance(method.kind, Steps | WholeSeries) else 40 if by_bic else 160
-    trials = choice.survey(attempt, k_max, widest, by_bic)
+    trials = choice.survey(attempt, k_max, widest, by_bic, seconds)
     return trials, choice.best(trials, by_bic)
 
 

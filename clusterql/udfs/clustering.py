@@ -1,12 +1,14 @@
 """Declares a clustering function and, if it has a model, the function that returns that."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from clusterql.sql.text import listed
 from clusterql.udfs import fitting, labelling
 from clusterql.udfs.arguments import PER, PERIOD, PREVIOUS, SMOOTH, Argument
 from clusterql.udfs.binding import Call
 from clusterql.udfs.declaration import TableFunction, declare
+from clusterql.udfs.distributed import parquet_plan
 from clusterql.udfs.inputs.kind import Kind
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Adds, Method, Modelled
@@ -45,10 +47,11 @@ def clustering(
     )
     declare(function)
     if model:
-        declare(making.function(function, method, model))
+        declare(replace(making.function(function, method, model), plan=lambda call: parquet_plan.model(call, method)))
 
 
 def _plan(call: Call, method: Method) -> str:
     if call["sample"]:
         return sampling.label_all(call, method, *making.plan(call, method))
-    return labelling.plan(Job.of(call, method), method.asked(call.arguments), fitting.fit)
+    ordinary = labelling.plan(Job.of(call, method), method.asked(call.arguments), fitting.fit)
+    return parquet_plan.labels(call, method, ordinary)

@@ -1,7 +1,8 @@
 """Runs a clustering function: one fit for each group and period, with clusters numbered or their ids carried over."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,6 +27,8 @@ from clusterql.udfs.inputs.kind import Items, Kind, refuse_faults
 from clusterql.udfs.method import METHODS, Method
 from clusterql.udfs.models import terms
 from clusterql.udfs.steps import Options, step
+
+SECONDS_PER_ROW = 1e-6  # about the least that a fit takes
 
 
 @dataclass(frozen=True)
@@ -60,23 +63,63 @@ def loaded(kind: Kind, options: Options, given: dict[str, Frame]) -> Iterator[tu
     refuse_faults(faults)
 
 
-def fits(method: Method, options: Options, given: dict[str, Frame]) -> Iterator[Fit]:
+def tabulated(
+    kind: Kind,
+    options: Options,
+    given: dict[str, Frame],
+    rows_of: Callable[[Items], Iterable[Sequence[float]]],
+    columns: list[str],
+) -> Frame:
+    """The rows of numbers that each group with items gives, after the group's token."""
+
+    def tabulate(job: tuple[int, Frame]) -> tuple[str, list[Sequence[float]]]:
+        items = kind.load(job[1], options)
+        return items.fault, [(job[0], *row) for row in rows_of(items)] if len(items.names) else []
+
+    found = list(runtime.spread(tabulate, groups(options, given), frames.length(given["rows"]) * SECONDS_PER_ROW))
+    refuse_faults([fault for fault, _ in found])
+    table = np.array([row for _, rows in found for row in rows], np.float64).reshape(-1, 1 + len(columns))
+    return dict(zip([recall.GROUP, *columns], table.T, strict=True))
+
+
+def fits(
+    method: Method, options: Options, given: dict[str, Frame], finish: Callable[[Fit], Any] = lambda one: one
+) -> Iterator[Any]:
+    """What `finish` makes of each fit. It runs where the fit does, so that a worker need not send the items back."""
+    if "stored_as" in options:
+        from clusterql.udfs.distributed.parquet_fit import fit_files
+
+        yield from map(finish, fit_files(method, options, given["rows"]))
+        return
     trackers = recall.trackers(given, options)
     earlier = terms.load(given["model"]) if frames.length(given.get("model", {})) else {}
+    jobs = (
+        (
+            group,
+            rows,
+            trackers[group] if options["tracked"] else None,
+            earlier[group].model if group in earlier else None,
+        )
+        for group, rows in groups(options, given)
+    )
+    at_once = runtime.workers() is not None  # or else only one period's items are held at a time
+
+    def fit_group(job: tuple[int, Frame, Tracker | None, NamedTopics | None]) -> Iterable[tuple[str, Any]]:
+        found = ((one.items.fault, finish(one)) for one in _fit_group(method, options, *job))
+        return list(found) if at_once else found
+
     faults = []
-    for group, rows in groups(options, given):
-        tracker = trackers[group] if options["tracked"] else None
-        topics = earlier[group].model if group in earlier else None
-        for one in _fit_group(method, group, rows, options, tracker, topics):
-            faults.append(one.items.fault)
-            yield one
+    for periods in runtime.spread(fit_group, jobs, frames.length(given["rows"]) * SECONDS_PER_ROW):
+        for fault, finished in periods:
+            faults.append(fault)
+            yield finished
     refuse_faults(faults)
 
 
 @step
 def fit(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]].asked(options)
-    result = labelled(method, options, fits(method, options, given))
+    result = _joined(fits(method, options, given, partial(_part, method, options)))
     return over_groups(result) if result and options["period"] else result
 
 
@@ -89,19 +132,24 @@ def over_groups(result: Frame) -> Frame:
 
 def labelled(method: Method, options: Options, found: Iterable[Fit]) -> Frame:
     """A row for each item."""
-    parts = []
-    for one in found:
-        one = one if method.kind.has_noise else _without_noise(method, one)
-        part = _columns(method, one) | {options["name"]: np.concatenate([one.items.names, one.items.unplaced])}
-        if options["per"]:
-            part[recall.GROUP] = np.full(frames.length(part), one.group)
-        parts.append(part | _bookkeeping(part, one, options) if options.get("period") else part)
-    result = frames.concatenate(parts)
+    return _joined(_part(method, options, one) for one in found)
+
+
+def _part(method: Method, options: Options, one: Fit) -> Frame:
+    one = one if method.kind.has_noise else _without_noise(method, one)
+    part = _columns(method, one) | {options["name"]: np.concatenate([one.items.names, one.items.unplaced])}
+    if options["per"]:
+        part[recall.GROUP] = np.full(frames.length(part), one.group)
+    return part | _bookkeeping(part, one, options) if options.get("period") else part
+
+
+def _joined(parts: Iterable[Frame]) -> Frame:
+    result = frames.concatenate(list(parts))
     return frames.by_row(result, ROW) if ROW in result else result
 
 
 def _fit_group(
-    method: Method, group: int, rows: Frame, options: Options, tracker: Tracker | None, topics: NamedTopics | None
+    method: Method, options: Options, group: int, rows: Frame, tracker: Tracker | None, topics: NamedTopics | None
 ) -> Iterator[Fit]:
     """`topics` are those of `previous`, if it is a model of documents."""
     past = None

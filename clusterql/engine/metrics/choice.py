@@ -33,18 +33,27 @@ def best(trials: list[Trial], by_bic: bool) -> Trial:
     return max(trials, key=lambda trial: (trial.divides, np.nan_to_num(trial.silhouette, nan=-1)))
 
 
-def survey(attempt: Callable[[int], Trial], k_max: int | None, widest: int, by_bic: bool) -> list[Trial]:
+def survey(
+    attempt: Callable[[int], Trial], k_max: int | None, widest: int, by_bic: bool, seconds: float = 0.0
+) -> list[Trial]:
     """Try k from 1 to `k_max`. Without it, the range doubles, up to `widest`, while the best k lies near its edge.
 
-    It ends early where a higher k finds no more clusters, as on few distinct items.
+    It ends early where a higher k finds no more clusters, as on few distinct items. `seconds` is a low guess at the
+    time of one attempt.
     """
     trials: list[Trial] = []
     limit = k_max or USUAL_K_MAX
-    while len(trials) < limit:
-        runtime.checkpoint(f"k = {len(trials) + 1}")
-        trials.append(attempt(len(trials) + 1))
-        if len(trials) > 3 and all(len(trial.sizes) < trial.k for trial in trials[-3:]):
-            break
+
+    def announced(k: int) -> Trial:
+        runtime.checkpoint(f"k = {k}")
+        return attempt(k)
+
+    while ks := range(len(trials) + 1, limit + 1):
+        for latest in runtime.spread(announced, ks, seconds * len(ks)):
+            trials.append(latest)
+            if len(trials) > 3 and all(len(trial.sizes) < trial.k for trial in trials[-3:]):
+                limit = 0
+                break
         if k_max is None and len(trials) == limit < widest and best(trials, by_bic).k >= 0.8 * limit:
             limit = min(2 * limit, widest)
     return [trial for trial in trials if len(trial.sizes) == trial.k]

@@ -52,16 +52,22 @@ def survey(
 ) -> tuple[list[Trial], Trial]:
     """Each k up to `k_max`, or without it ever wider steps while they still gain; and the best."""
     training, held_out = _split(corpus)
-    trials: list[Trial] = []
-    for k in range(1, k_max + 1) if k_max else _LADDER:
+
+    def attempt(k: int) -> Trial | None:
         runtime.checkpoint(f"k = {k}")
         model = run(training, k).model
-        if len(model) == k:
-            total, words = log_likelihood(model, held_out) if log_likelihood else (np.nan, 0)
-            sse = np.nan if log_likelihood else scores(model, held_out, None).sse
-            npmi = np.ma.masked_invalid(coherence_of(model, held_out, 10)[1])
-            perplexity = np.exp(-total / words) if words else np.nan
-            trials.append(Trial(k, sse, total, perplexity, npmi.mean() if npmi.count() else np.nan))
+        if len(model) != k:
+            return None
+        total, words = log_likelihood(model, held_out) if log_likelihood else (np.nan, 0)
+        sse = np.nan if log_likelihood else scores(model, held_out, None).sse
+        npmi = np.ma.masked_invalid(coherence_of(model, held_out, 10)[1])
+        perplexity = np.exp(-total / words) if words else np.nan
+        return Trial(k, sse, total, perplexity, npmi.mean() if npmi.count() else np.nan)
+
+    trials: list[Trial] = []
+    ks = range(1, k_max + 1) if k_max else _LADDER
+    for k, trial in zip(ks, runtime.spread(attempt, ks), strict=True):
+        trials += [trial] if trial else []
         best = _best(trials, len(held_out))
         if k >= len(training) or (not k_max and _LADDER.index(k) - _LADDER.index(best.k) >= _PATIENCE):
             break

@@ -12,9 +12,9 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats
 from clusterql.engine.vectors.hartigan import polish
 from clusterql.engine.vectors.lloyd import Lloyd
-from clusterql.engine.vectors.nearest import BLOCK_WORK, row_work, squared_distances
+from clusterql.engine.vectors.nearest import BLOCK_WORK, row_work
 from clusterql.engine.vectors.seeding import plus_plus, sample
-from clusterql.engine.vectors.swaps import find_splits, merge, split
+from clusterql.engine.vectors.swaps import merge, split
 
 _SAMPLE_ROWS = 8192
 _ROUNDS = 20
@@ -37,7 +37,7 @@ def good_start(points: Floats, k: int, random: np.random.Generator, restarts: in
         return float(run.tally.scatter.sum()), run.tally.means[run.tally.sizes > 0]
 
     if restarts is not None:
-        found = runtime.parallel(search, random.spawn(restarts))
+        found = list(runtime.spread(search, random.spawn(restarts), threaded=True))
     else:
         found = []
         for _ in range(min(_MOST_RESTARTS, max(1, _SMALL_WORK // (len(rows) * work)))):
@@ -59,25 +59,24 @@ def mend_tails(run: Lloyd, squares: Floats, k: int) -> Lloyd:
 def _seed(points: Floats, k: int, random: np.random.Generator) -> Lloyd:
     rows = sample(points, max(512, 8 * k), random)
     trials = min(2 + int(math.log(k)), max(1, _SEEDING_WORK // (k * len(rows) * (rows.shape[1] + 6))))
-    return _relax(points, rows[plus_plus(rows, k, random, trials)], final=True)
+    return _relax(Lloyd(points, rows[plus_plus(rows, k, random, trials)]), final=True)
 
 
-def _relax(points: Floats, centroids: Floats, final: bool) -> Lloyd:
-    run = Lloyd(points, centroids)
+def _relax(run: Lloyd, final: bool) -> Lloyd:
     run.descend(_ROUNDS, _TOLERANCE)
-    if final and len(points) * row_work(*centroids.shape) <= _SMALL_WORK:
+    if final and len(run.points) * row_work(*run.centroids.shape) <= _SMALL_WORK:
         polish(run)
     return run
 
 
 def _breathe(best: Lloyd, k: int, depth: int, budget: int) -> Lloyd:
     """`depth` centroids come and go at first, and half as many after each breath that gains little."""
-    points, splits = best.points, None
+    splits = None
     while depth and budget > 0 and (objective := best.tally.scatter.sum()) > 0:
-        splits = splits or find_splits(best, squared_distances(points, best.centroids, best.labels))
+        splits = splits or best.splits(best.squares())
         missing = k - int(np.count_nonzero(best.tally.sizes))
-        grown = _relax(points, split(best, splits, missing + depth), final=False)
-        run = _relax(points, merge(grown.tally.means, grown.tally.sizes, k), final=True)
+        grown = _relax(best.anew(split(best, splits, missing + depth)), final=False)
+        run = _relax(best.anew(merge(grown.tally.means, grown.tally.sizes, k)), final=True)
         budget -= grown.work + run.work + BLOCK_WORK
         gain = objective - run.tally.scatter.sum()
         if gain > 0:

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine import runtime
+from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.vectors.centroids import checked_labels, evenly
 from clusterql.engine.vectors.gmm_model import Mixture, fitted, log_likelihood, predict
 from clusterql.engine.vectors.gmm_moves import Moves, at_most, climb, improve
@@ -24,6 +25,7 @@ from clusterql.engine.vectors.seeding import plus_plus
 
 __all__ = ["Mixture", "free_parameters", "from_labels", "gmm", "log_likelihood", "predict"]
 
+MAX_ITERATIONS, TOLERANCE = 200, 1e-4
 _SAMPLE_ROWS = 4096
 _STARTS = 5
 _START_WORK = 1_000_000_000  # a round's multiply-adds, summed over the default starts
@@ -38,8 +40,8 @@ def gmm(
     covariance: str = "full",
     seed: int = 0,
     restarts: int | None = None,
-    max_iterations: int = 200,
-    tolerance: float = 1e-4,
+    max_iterations: int = MAX_ITERATIONS,
+    tolerance: float = TOLERANCE,
     start: Labels | None = None,
 ) -> SoftFit[Mixture]:
     """At most k components: one that is the most probable for no point is dropped.
@@ -47,19 +49,28 @@ def gmm(
     A run of EM ends once a round adds less than `tolerance` per point to the log-likelihood, which `trace` holds.
     """
     frame, columns = Frame.of(points, covariance, k)
-    trainer, k = Trainer(columns, covariance, max_iterations, tolerance), min(k, len(points))
-    rows = evenly(len(points), max(_SAMPLE_ROWS, k * max(64, 16 * len(columns) * trainer.full)))
+    run = train(Trainer(columns, covariance, max_iterations, tolerance), frame, k, seed, restarts, start)
+    return fitted(frame.mixture(run.components), points, frame.trace(run))
+
+
+def scouted(trainer: Trainer, k: int) -> slice:
+    """The rows on which starts and moves are compared."""
+    return evenly(len(trainer), max(_SAMPLE_ROWS, k * max(64, 16 * len(trainer.columns) * trainer.full)))
+
+
+def train(trainer: Trainer, frame: Frame, k: int, seed: int, restarts: int | None, start: Labels | None) -> Run:
+    k = min(k, len(trainer))
+    rows = scouted(trainer, k)
     proposals = partial(_proposals, k)
     scout = trainer.on(rows).unrounded()
     if start is None:
-        best = _best_start(replace(scout, tolerance=max(tolerance, _SCOUT_TOLERANCE)), frame, k, seed, restarts)
+        best = _best_start(replace(scout, tolerance=max(scout.tolerance, _SCOUT_TOLERANCE)), frame, k, seed, restarts)
         if scout is not trainer:
             best = climb(scout, best, proposals, _MARGIN)
         labels = trainer.labels(best.components)
     else:
-        labels = at_most(k, trainer, checked_labels(start, len(points)))
-    run = improve(trainer, scout, rows, labels, proposals, _MARGIN)
-    return fitted(frame.mixture(run.components), points, frame.trace(run))
+        labels = at_most(k, trainer, checked_labels(start, len(trainer)))
+    return improve(trainer, scout, rows, labels, proposals, _MARGIN)
 
 
 def from_labels(points: Floats, labels: Labels, *, covariance: str = "full", **settings: Any) -> Mixture:
@@ -85,9 +96,12 @@ def _best_start(scout: Trainer, frame: Frame, k: int, seed: int, restarts: int |
         flattery = scout.optimism(np.bincount(run.labels) * 1.0).sum() if scout.covariance == "full" else 0.0
         return (run.objective - flattery) / len(scout)
 
+    def attempt(seeds: Ints) -> Run:
+        return scout.run(scout.start(nearest(scaled, scaled[seeds])[0]))
+
     best = scout.run(scout.start(kmeans(scaled * units, k, seed=seed, restarts=1).labels))
-    for _ in range((restarts or min(_STARTS, _START_WORK // scout.work(k))) - 1):
-        run = scout.run(scout.start(nearest(scaled, scaled[plus_plus(scaled, k, random)])[0]))
+    others = (restarts or min(_STARTS, _START_WORK // scout.work(k))) - 1
+    for run in runtime.spread(attempt, (plus_plus(scaled, k, random) for _ in range(others))):
         gain = score(run) - score(best)
         if gain > _MARGIN:
             best = run

@@ -40,12 +40,12 @@ class Moves:
             halves = halves[np.minimum(np.arange(2 * k), 2 * k - 2)]
             for part in (halves.counts, halves.sums, halves.products):
                 part[-1] = 0
-        wholes = _pooled(halves[0::2], halves[1::2])
+        wholes = pooled(halves[0::2], halves[1::2])
         fitness = trainer.fitness(wholes)
         gains = trainer.fitness(halves).reshape(k, 2).sum(axis=1) - fitness
         splits = [(float(gains[c]), int(c)) for c in np.flatnonzero(halves.counts[1::2])]
         one, other = _neighbours(wholes.origins)
-        gains = trainer.fitness(_pooled(wholes[one], wholes[other])) - fitness[one] - fitness[other]
+        gains = trainer.fitness(pooled(wholes[one], wholes[other])) - fitness[one] - fitness[other]
         merges = zip(gains.tolist(), one.tolist(), other.tolist(), strict=True)
         return cls(labels, beyond, sorted(splits, reverse=True), sorted(merges, reverse=True))
 
@@ -125,7 +125,7 @@ def _neighbours(means: Floats) -> tuple[Ints, Ints]:
     return ends[:, 0], ends[:, 1]
 
 
-def _pooled(one: Moments, other: Moments) -> Moments:
+def pooled(one: Moments, other: Moments) -> Moments:
     """Both are summed about their means, and so is the result."""
     counts, gaps = one.counts + other.counts, other.origins - one.origins
     shifts = gaps * (other.counts / counts)[:, None]

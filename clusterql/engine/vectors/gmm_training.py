@@ -53,16 +53,25 @@ class Frame:
     def of(cls, points: Floats, covariance: str, k: int) -> tuple["Frame", Floats]:
         """The frame, and the points in it as (channels, points)."""
         varying = varying_columns(points)
-        _check(len(points), int(varying.sum()), covariance, k)
+        check(len(points), int(varying.sum()), covariance, k)
         columns = as_columns(points if varying.all() else points[:, varying])
         centre = points[0].astype(np.float64)
         centre[varying], spread = centre_and_spread(columns)
         if not spread.any():
             return cls(np.zeros_like(varying), centre, np.empty(0)), np.zeros_like(columns)
+        frame = cls.scaled(varying, centre, spread, covariance)
+        return frame, frame.place(columns)
+
+    @classmethod
+    def scaled(cls, varying: Bools, centre: Floats, spread: Floats, covariance: str) -> "Frame":
         scale = np.full_like(spread, np.sqrt(np.mean(spread**2))) if covariance == "spherical" else spread
-        columns -= centre[varying, None]
-        columns /= scale[:, None]
-        return cls(varying, centre, scale), columns
+        return cls(varying, centre, scale)
+
+    def place(self, columns: Floats) -> Floats:
+        """Move the varying `columns` into the frame, in place."""
+        columns -= self.centre[self.varying, None]
+        columns /= self.scale[:, None]
+        return columns
 
     def mixture(self, components: Components) -> Mixture:
         """The model in the points' units."""
@@ -212,9 +221,7 @@ class Trainer:
 
         clusters = range(len(edges) - 1)
         parts = runtime.parallel(cluster, clusters) if self.columns.size > 1 << 18 else list(map(cluster, clusters))
-        return Moments(
-            *map(np.concatenate, zip(*((p.origins, p.counts, p.sums, p.products) for p in parts), strict=True))
-        )
+        return stacked(parts)
 
     def start(self, labels: Labels) -> Components:
         """The components of the labels in use, rounded so that a few points' changing sides leaves them the same."""
@@ -237,6 +244,10 @@ class Trainer:
         return until_steady(labels, self.start, self.run, min(100, max(4, _REFIT_WORK // work)))
 
 
+def stacked(parts: list[Moments]) -> Moments:
+    return Moments(*map(np.concatenate, zip(*((p.origins, p.counts, p.sums, p.products) for p in parts), strict=True)))
+
+
 def log_determinants(covariances: Floats) -> Floats:
     return np.log(covariances).sum(axis=1) if covariances.ndim == 2 else np.linalg.slogdet(covariances)[1]
 
@@ -245,7 +256,7 @@ def _work(rows: int, channels: int, full: bool, k: int) -> int:
     return (rows + channels * full) * k * (channels * (channels if full else 3) + 32)
 
 
-def _check(rows: int, channels: int, covariance: str, k: int) -> None:
+def check(rows: int, channels: int, covariance: str, k: int) -> None:
     if covariance not in COVARIANCES:
         raise InputError(f"covariance is {covariance!r}. Give one of {', '.join(map(repr, COVARIANCES))}.")
     if k < 1:

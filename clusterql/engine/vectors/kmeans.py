@@ -12,14 +12,15 @@ from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.vectors.breathing import good_start, mend_tails
 from clusterql.engine.vectors.centroids import Centroids
 from clusterql.engine.vectors.lloyd import Lloyd
-from clusterql.engine.vectors.nearest import as_points, squared_distances
+from clusterql.engine.vectors.nearest import as_points
 from clusterql.engine.vectors.resume import resume
 from clusterql.engine.vectors.seeding import sample
-from clusterql.engine.vectors.swaps import find_splits, split, swap
+from clusterql.engine.vectors.swaps import split, swap
 from clusterql.errors import InputError
 
 MAX_WORK = 5 * 10**12  # rows x k x columns: minutes for each round
 MAX_RESTARTS = 10_000
+MAX_ITERATIONS, TOLERANCE = 300, 2e-4
 _MOST_SWAP_ROUNDS = 30
 _STAGE_ROWS_PER_CLUSTER = 1024
 
@@ -43,8 +44,8 @@ def kmeans(
     *,
     seed: int = 0,
     restarts: int | None = None,
-    max_iterations: int = 300,
-    tolerance: float = 2e-4,
+    max_iterations: int = MAX_ITERATIONS,
+    tolerance: float = TOLERANCE,
     start: Labels | None = None,
 ) -> KMeans:
     """Cluster finite (n, d) points.
@@ -55,16 +56,12 @@ def kmeans(
     """
     points = as_points(points)
     k = min(k, len(points))
-    _check(points, k, restarts, max_iterations, tolerance)
+    check(len(points), points.shape[1], k, restarts, max_iterations, tolerance)
     if start is None:
-        run = Lloyd(points, _cold_start(points, k, seed, restarts, tolerance))
-        run.finish(max_iterations, tolerance)
+        run = Lloyd(points, cold_start(points, k, seed, restarts, tolerance))
+        run, squares = converge(run, k, max_iterations, tolerance)
     else:
-        run = resume(points, k, start, max_iterations, tolerance)
-    run, squares = _fill_and_swap(run, k, max_iterations, tolerance)
-    if start is None and (mended := mend_tails(run, squares, k)) is not run:
-        mended.finish(max_iterations, tolerance)
-        run, squares = _fill_and_swap(mended, k, max_iterations, tolerance)
+        run, squares = _fill_and_swap(resume(points, k, start, max_iterations, tolerance), k, max_iterations, tolerance)
 
     sse, occupied = float(squares.sum()), run.tally.sizes > 0
     labels = run.labels if occupied.all() else (np.cumsum(occupied, dtype=np.int32) - 1)[run.labels]
@@ -73,7 +70,7 @@ def kmeans(
     )
 
 
-def _check(points: Floats, k: int, restarts: int | None, max_iterations: int, tolerance: float) -> None:
+def check(rows: int, columns: int, k: int, restarts: int | None, max_iterations: int, tolerance: float) -> None:
     if k < 1:
         raise InputError(f"k is {k}. Ask for at least 1 cluster.")
     if restarts is not None and not 1 <= restarts <= MAX_RESTARTS:
@@ -82,14 +79,14 @@ def _check(points: Floats, k: int, restarts: int | None, max_iterations: int, to
         raise InputError(f"max_iterations is {max_iterations}. Give at least 1.")
     if not tolerance >= 0:
         raise InputError(f"tolerance is {tolerance}. Give 0 or more.")
-    if k * len(points) * (points.shape[1] + 6) > MAX_WORK:
+    if k * rows * (columns + 6) > MAX_WORK:
         raise InputError(
-            f"k-means with k = {k:,} on {len(points):,} rows of {points.shape[1]:,} columns would take hours. "
+            f"k-means with k = {k:,} on {rows:,} rows of {columns:,} columns would take hours. "
             "Lower k, or fit a sample and predict the rest."
         )
 
 
-def _cold_start(points: Floats, k: int, seed: int, restarts: int | None, tolerance: float) -> Floats:
+def cold_start(points: Floats, k: int, seed: int, restarts: int | None, tolerance: float) -> Floats:
     if k == 1:
         return points[:1]
     if k == len(points):
@@ -104,18 +101,28 @@ def _cold_start(points: Floats, k: int, seed: int, restarts: int | None, toleran
     return centroids
 
 
+def converge(run: Lloyd, k: int, max_iterations: int, tolerance: float) -> tuple[Lloyd, Floats]:
+    """From a cold start to the last run, and its points' squared distances."""
+    run.finish(max_iterations, tolerance)
+    run, squares = _fill_and_swap(run, k, max_iterations, tolerance)
+    if (mended := mend_tails(run, squares, k)) is run:
+        return run, squares
+    mended.finish(max_iterations, tolerance)
+    return _fill_and_swap(mended, k, max_iterations, tolerance)
+
+
 def _fill_and_swap(run: Lloyd, k: int, max_iterations: int, tolerance: float) -> tuple[Lloyd, Floats]:
     """The run once it has k clusters and no clear swap, and its points' squared distances."""
     swap_rounds = 0
     while True:
-        squares = squared_distances(run.points, run.centroids, run.labels)
+        squares = run.squares()
         sse = squares.sum()
         if not np.isfinite(sse):
             raise InputError("The squared distances overflow. Scale the columns, or remove values beyond 1e150.")
         missing = k - int(np.count_nonzero(run.tally.sizes))
         if sse == 0 or (not missing and (k < 3 or swap_rounds == _MOST_SWAP_ROUNDS)):
             return run, squares
-        splits = find_splits(run, squares)
+        splits = run.splits(squares)
         if missing:
             centroids: Floats | None = _fill(run, split(run, splits, missing), squares)
         else:
@@ -123,7 +130,7 @@ def _fill_and_swap(run: Lloyd, k: int, max_iterations: int, tolerance: float) ->
             swap_rounds += 1
         if centroids is None:
             return run, squares
-        trial = Lloyd(run.points, centroids)
+        trial = run.anew(centroids)
         trial.finish(max_iterations, tolerance)
         if not trial.trace[-1] < run.trace[-1] and np.count_nonzero(trial.tally.sizes) <= k - missing:
             return run, squares

@@ -131,8 +131,7 @@ def _search(points: Floats, k: int, seed: int, starts: int, passes: int) -> Floa
         swapped = swap(rows, medoids, order[: max(_SEARCH_CANDIDATES, 8 * k)], 0.01 / k, passes)
         return medoids if swapped is None else swapped
 
-    generators = random.spawn(starts)
-    found = runtime.parallel(search, generators) if rows.size * k > 1 << 16 else list(map(search, generators))
+    found = runtime.spread(search, random.spawn(starts), threaded=rows.size * k > 1 << 16)
     judges = points[evenly(len(points), _SAMPLE_ROWS)]
     return min(found, key=lambda medoids: _loss(judges, medoids), default=None)
 

@@ -9,14 +9,18 @@ run ends on a fine grid, where it does stand still: the centroids are the rounde
 """
 
 import math
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.jit import lean_kernel
-from clusterql.engine.vectors.nearest import reassign, row_work, squared_distance
+from clusterql.engine.vectors.nearest import reassign, row_work, squared_distance, squared_distances
 from clusterql.engine.vectors.tally import Tally
+
+if TYPE_CHECKING:
+    from clusterql.engine.vectors.swaps import Splits
 
 _OVERSHOOT = 1.8
 _GRID = 1 / 12  # the widest grid step, in standard deviations
@@ -27,17 +31,31 @@ _FREE_WORK = 1_000_000_000  # multiply-adds within which a run heads for the exa
 
 
 class Lloyd:
-    """A run in progress. `labels` are always the nearest of `centroids`, and `tally` describes them."""
+    """A run in progress. `labels` are always the nearest of `centroids`, and `tally` describes them.
+
+    Only `_begin`, `_follow`, `_recount`, `squares` and `splits` touch every point. A subclass may do those elsewhere.
+    """
 
     def __init__(self, points: Floats, centroids: Floats) -> None:
         self.points, self.centroids = points, np.array(centroids, np.float64, order="C")
-        self.labels: Labels = np.zeros(len(points), np.int32)
         self.work, self._round_work = 0, len(points) * row_work(*centroids.shape)
-        self._slack, self._erosion = np.zeros(len(points)), np.zeros(len(centroids))
+        self._erosion = np.zeros(len(centroids))
         self._column_steps: Floats | None = None
-        self._assign()
-        self._recount()
+        self._begin()
         self.trace = [self._objective()]
+
+    def anew(self, centroids: Floats) -> Self:
+        """Another run on the same points."""
+        return type(self)(self.points, centroids)
+
+    def squares(self) -> Floats:
+        """Each point's squared distance to its centroid."""
+        return squared_distances(self.points, self.centroids, self.labels)
+
+    def splits(self, squares: Floats) -> "Splits":
+        from clusterql.engine.vectors.swaps import find_splits
+
+        return find_splits(self, squares)
 
     @property
     def is_large(self) -> bool:
@@ -99,11 +117,7 @@ class Lloyd:
     def move_to(self, target: Floats, factor: float = 1.0) -> int:
         """One round: move the centroids, and count the points that change cluster."""
         _move(self.centroids, target, factor, self._erosion)
-        self._assign()
-        moved = self.tally.update(self.labels)
-        self._fresh &= not moved
-        if not self.tally.reliable and not self._fresh:
-            self._recount()
+        moved = self._follow()
         self.trace.append(self._objective())
         return moved
 
@@ -117,13 +131,30 @@ class Lloyd:
         powers = np.ldexp(0.5, np.frexp(steps)[1])
         return np.where(steps > 0, np.rint(tally.means / powers) * powers, tally.means)
 
+    def _begin(self) -> None:
+        self.labels: Labels = np.zeros(len(self.points), np.int32)
+        self._slack = np.zeros(len(self.points))
+        self._assign()
+        self._recount()
+
+    def _follow(self) -> int:
+        self._assign()
+        moved = self.tally.update(self.labels)
+        self._fresh &= not moved
+        if not self.tally.reliable and not self._fresh:
+            self._recount()
+        return moved
+
     def _assign(self) -> None:
         runtime.checkpoint("moving centroids")
-        screened = reassign(self.points, self.centroids, self._erosion, self.labels, self._slack)
+        self._spend(reassign(self.points, self.centroids, self._erosion, self.labels, self._slack))
+
+    def _spend(self, screened: int) -> None:
         self.work += screened * row_work(*self.centroids.shape) + 64 * len(self.points)
 
     def _recount(self) -> None:
-        self.tally, self._fresh = Tally(self.points, self.labels, self.centroids), True
+        self.tally: Tally = Tally(self.points, self.labels, self.centroids)
+        self._fresh: bool = True
 
     def _objective(self) -> float:
         return _objective(self.centroids, self.tally.means, self.tally.sizes.copy(), self.tally.scatter)

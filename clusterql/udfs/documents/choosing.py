@@ -8,7 +8,7 @@ from clusterql.engine.change.smoothing import evenly
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.udfs import fitting
 from clusterql.udfs.frames import Frame
-from clusterql.udfs.history.recall import GROUP
+from clusterql.udfs.inputs.kind import Items
 from clusterql.udfs.method import METHODS, Method
 from clusterql.udfs.steps import Options, step
 
@@ -34,9 +34,9 @@ def best_k(method: Method, corpus: Corpus, options: Options) -> int:
 @step
 def choose(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]]
-    found = []
-    for group, _, items in fitting.loaded(method.kind, options, given):
-        if len(items.names):
-            trials, best = _survey(method, items.data, options, options["k_max"])
-            found += [(group, *trial, trial is best) for trial in trials]
-    return dict(zip([GROUP, *COLUMNS], np.array(found, np.float64).reshape(-1, 1 + len(COLUMNS)).T, strict=True))
+
+    def rows(items: Items) -> list[tuple[float, ...]]:
+        trials, best = _survey(method, items.data, options, options["k_max"])
+        return [(*trial, trial is best) for trial in trials]
+
+    return fitting.tabulated(method.kind, options, given, rows, list(COLUMNS))

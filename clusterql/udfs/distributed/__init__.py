@@ -1,0 +1,1 @@
+"""Work beyond one machine, on Dask. Only `workers` and `tasks` import it."""
