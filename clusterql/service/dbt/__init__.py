@@ -7,7 +7,7 @@ import clusterql
 try:
     from dbt.adapters.duckdb.plugins import BasePlugin
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("This needs dbt-duckdb. Install it with: pip install 'clusterql[dbt]'") from error
+    raise ModuleNotFoundError("This needs dbt-duckdb. Install it with: pip install '.[dbt]'") from error
 
 
 class Plugin(BasePlugin):
