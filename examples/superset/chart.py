@@ -1,6 +1,6 @@
 """Does through Superset's REST API what an analyst would click: add the database, a dataset and a chart.
 
-Run it by run.sh, in an environment that has clusterql[server]. Everything listens on 127.0.0.1.
+Run it by run.sh, in an environment that has the server extra. Everything listens on 127.0.0.1.
 """
 
 import json
@@ -18,10 +18,11 @@ from pathlib import Path
 
 import clusterql
 
-CLUSTERING = "SELECT * FROM kmeans('customers', 3, columns := ['age', 'spend'])"
+# Superset's legend would call the number 0 <NULL>.
+CLUSTERING = "SELECT *, 'segment ' || cluster AS segment FROM kmeans('customers', 3, columns := ['age', 'spend'])"
 METRICS = {
     name: {"expressionType": "SQL", "sqlExpression": sql, "label": name}
-    for name, sql in {"mean age": "avg(age)", "mean spend": "avg(spend)", "customers": "count(*)"}.items()
+    for name, sql in {"Age": "avg(age)", "Spend": "avg(spend)", "Distance": "avg(cluster_distance)"}.items()
 }
 
 
@@ -103,10 +104,10 @@ def chart(superset, address):
     place = {"database": database, "schema": "main"}
     superset.ask("dataset/", place | {"table_name": "segments"})
     dataset = superset.ask("dataset/", place | {"table_name": "customer clusters", "sql": CLUSTERING})["id"]
-    form = {"viz_type": "bubble_v2", "datasource": f"{dataset}__table", "entity": "cluster", "series": "cluster"}
+    form = {"viz_type": "bubble_v2", "datasource": f"{dataset}__table", "entity": "id", "series": "segment"}
     form |= dict(zip(("x", "y", "size"), METRICS.values(), strict=True))
-    form |= {"max_bubble_size": "50", "x_axis_label": "mean age", "y_axis_label": "mean spend"}
-    query = {"columns": ["cluster"], "metrics": list(METRICS.values())}
+    form |= {"max_bubble_size": "10", "x_axis_label": "age", "y_axis_label": "spend"}
+    query = {"columns": ["id", "segment"], "metrics": list(METRICS.values())}
     context = {"datasource": {"id": dataset, "type": "table"}, "queries": [query]}
     saved = {"slice_name": "Customer segments", "viz_type": "bubble_v2", "datasource_id": dataset}
     saved |= {"datasource_type": "table", "params": json.dumps(form), "query_context": json.dumps(context)}
@@ -120,11 +121,11 @@ def main(work, stay):
         address = start_clusterql(stack, work)
         superset = start_superset(stack, work, password)
         number, rows = chart(superset, address)
-        print("The chart's rows:", *rows, sep="\n  ")
+        print(f"The chart has {len(rows)} rows, such as", rows[0])
         with clusterql.connect(work / "shop.duckdb", read_only=True) as con:
-            sizes = dict(con.execute("SELECT cluster, count(*) FROM segments GROUP BY cluster").fetchall())
-        if {row["cluster"]: row["customers"] for row in rows} != sizes:
-            sys.exit(f"They differ from the clustering's sizes, {sizes}")
+            labels = dict(con.execute("SELECT id, segment FROM segments").fetchall())
+        if {row["id"]: row["segment"] for row in rows} != labels:
+            sys.exit("They differ from the clustering.")
         print("They match the clustering.")
         if stay:
             print(f"Open {superset.address}/explore/?slice_id={number} as admin, password {password}", flush=True)
