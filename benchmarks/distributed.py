@@ -1,6 +1,6 @@
 """Queries with and without Dask workers on this machine: their times, and how far their answers differ.
 
-Run `python -m benchmarks.distributed [WORD] [--workers N] [--small-parts]`. Every file is left to the workers, however
+Run `python -m benchmarks.distributed [WORD ...] [--workers N] [--small-parts]`. The workers read every file, however
 small. With small parts, even those are cut into several, which shows what the order of the sums changes.
 """
 
@@ -48,7 +48,7 @@ def timed(con, query):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("word", nargs="?", default="")
+    parser.add_argument("words", nargs="*", default=[""])
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--small-parts", action="store_true")
     given = parser.parse_args()
@@ -65,7 +65,7 @@ def main():
         print("| call | rows | alone s | CPU s | with workers s | client and scheduler CPU s | other labels | gap |")
         print("|---|--:|--:|--:|--:|--:|--:|--:|")
         for call, column in CASES.items():
-            if given.word in call:
+            if any(word in call for word in given.words):
                 labels = ", cluster" if column.startswith("cluster") else ""
                 query = f"SELECT {column}{labels} FROM {call.format(data=FOLDER, made=made)}"
                 (one, alone), (other, helped) = timed(here, query), timed(there, query)

@@ -77,7 +77,7 @@ def search(whole: Trainer, k: int, seed: int, restarts: int | None) -> Model:
         return trial(trainer, labels)
 
     jobs = list(enumerate(random.integers(2**31, size=restarts).tolist()))
-    fits = runtime.parallel(attempt, jobs) if points.size * k >= THREADED_FROM else map(attempt, jobs)
+    fits = runtime.spread(attempt, jobs, threaded=points.size * k >= THREADED_FROM)
     model, score = max(fits, key=lambda fit: fit[1])
     for _ in range(0 if brief else k):  # on a sample, even a move that promises nothing is cheap to try
         moved = best_move(trainer, in_order_of_appearance(Passes(model).viterbi(trainer.steps))[0], k, -np.inf)

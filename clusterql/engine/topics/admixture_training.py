@@ -144,7 +144,7 @@ class Trainer:
         def start(number: int) -> tuple[float, Labels]:
             return sketch.partition(k, np.random.default_rng([seed % 2**64, number]))
 
-        found = runtime.parallel(start, range(starts)) if work > 1_000_000 else list(map(start, range(starts)))
+        found = runtime.spread(start, range(starts), threaded=work > 1_000_000)
         return self.from_labels(max(found, key=lambda partition: partition[0])[1], k)
 
 

@@ -16,7 +16,7 @@ from clusterql.udfs.method import Method
 from clusterql.udfs.models import making, sampling
 
 ENGINES = {"kmeans": "vectors.kmeans_parts:fit", "gmm": "vectors.gmm_parts:fit"}
-LEAST_ROWS = 1_000_000  # fewer are fitted here in about the time that the workers take to sort them
+LEAST_ROWS = 1_000_000  # fewer are no burden here, and are fitted sooner
 ROW_IN_FILE = "file_row_number"
 _RULED_OUT_BY = ("per", "period", "previous", "labels", "sample")
 
@@ -37,7 +37,7 @@ class _Files(Vectors):
         )
 
     def checks(self, scope: Scope, rows: str) -> list[str]:
-        """The ordinary plan's read the rows that it holds. These stream."""
+        """Those of the ordinary plan would make it hold all the rows. These stream."""
         schema, named = scope.source.schema, scope.call["columns"]
         suspects = schema if named else schema.without(schema.find_all(scope.call["key"] or []))
         return features.refuse_numbers_as_text(scope.pipeline, rows, suspects, named)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from itertools import count
 
 import pytest
@@ -74,7 +75,13 @@ def kill_worker(client, monkeypatch):
     def arm(at):
         def fetch_or_kill(self, held):
             if next(calls) == at:
-                killed.append(max(client.run(lambda dask_worker: (len(dask_worker.state.tasks), os.getpid())).values()))
+                killed.append(
+                    max(
+                        client.run(
+                            lambda dask_worker: (len(dask_worker.state.tasks), os.getpid(), dask_worker.address)
+                        ).values()
+                    )
+                )
                 os.kill(killed[0][1], signal.SIGKILL)
             return fetch(self, held)
 
@@ -82,5 +89,8 @@ def kill_worker(client, monkeypatch):
 
     yield arm
     assert killed[0][0] > 0
-    client.wait_for_workers(2, timeout=60)
-    assert killed[0][1] not in client.run(os.getpid).values()
+    # Not `wait_for_workers`, which races with the cluster's own record of the loss.
+    deadline = time.monotonic() + 120
+    while len(client.nthreads().keys() - {killed[0][2]}) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)

@@ -68,9 +68,13 @@ def test_the_model_is_the_ordinary_one(con, remote):
     np.testing.assert_allclose(con.sql(close).fetchall(), remote.sql(close).fetchall(), 1e-12)
 
 
-def test_neither_files_nor_a_killed_worker_change_a_bit(remote, kill_worker):
+def test_files_workers_and_a_killed_one_change_no_bit(remote, kill_worker, tasks_run, monkeypatch, client):
     query = f"FROM kmeans_model('{{}}', 6, {XY})"
-    expected = remote.sql(query.format("one.parquet")).fetchall()
+    with monkeypatch.context() as patch:
+        alone = {"workers": min(client.nthreads()), "allow_other_workers": False}
+        patch.setattr(client, "map", lambda *given, spread=client.map, **named: spread(*given, **named | alone))
+        expected = remote.sql(query.format("one.parquet")).fetchall()
+    assert min(tasks_run()) == 0
     kill_worker(12)  # in the rounds, when the sorted parts are all that is held
     assert remote.sql(query.format("many/")).fetchall() == expected
 
