@@ -55,6 +55,7 @@ NAMES = Domain(
     lambda value: _is_text(value) or (isinstance(value, list) and bool(value) and all(map(_is_text, value))),
     lambda value: [value] if isinstance(value, str) else value,
 )
+PATH = Domain("a path", _is_text)
 SOURCE = Domain("a table's name, a path or the text of a query", _is_text)
 
 
@@ -94,7 +95,12 @@ def source(name: str, help: str) -> Argument:
 K = Argument("k", whole(1), "The number of clusters. Left out, it is the one that `choose_k` finds best.")
 SEED = Argument("seed", whole(0, 2**32 - 1), "The same rows and seed give the same result.", 0)
 RESTARTS = Argument("restarts", whole(1, 10_000), "Starts to try, of which the best is kept. Left out, it adapts.")
-MAX_ITERATIONS = Argument("max_iterations", whole(1), "A cap on the rounds of the fit.")
+MOST_ROUNDS = 100_000  # with a tolerance of 0, rounding can keep a fit from ever settling
+MAX_ITERATIONS = Argument(
+    "max_iterations",
+    replace(whole(1), convert=lambda value: min(int(value), MOST_ROUNDS)),
+    f"A cap on the rounds of the fit, of which there are never over {MOST_ROUNDS:,}.",
+)
 TOLERANCE = Argument("tolerance", NOT_NEGATIVE, "The fit stops once a round gains less than this.")
 ITERATIVE = (SEED, RESTARTS, MAX_ITERATIONS, TOLERANCE)
 

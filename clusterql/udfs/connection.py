@@ -13,7 +13,7 @@ from clusterql.errors import InputError
 from clusterql.sql import source
 from clusterql.sql.text import literal
 from clusterql.udfs import binding, functions, packing, steps, watch
-from clusterql.udfs.arguments import SOURCE
+from clusterql.udfs.arguments import PATH, SOURCE
 from clusterql.udfs.declaration import TABLE_FUNCTIONS
 from clusterql.udfs.distributed import sessions
 from clusterql.udfs.models import streaming
@@ -67,6 +67,8 @@ def _open_call(function: str, given: str, keeps_order: bool) -> str:
             for argument in TABLE_FUNCTIONS[function].arguments:
                 if argument.domain is SOURCE and SOURCE.admits(text := values[argument.name]):
                     vet_source(text if source.is_query(text) else source.select_all(text))
+                elif argument.domain is PATH and PATH.admits(text := values[argument.name]):
+                    vet_source(f"FROM read_csv({literal(text)})")
         except InputError as error:
             return f"FROM query(error({literal(f'{function}: {error}')}))"
     return binding.open_call(function, given, keeps_order)

@@ -107,3 +107,8 @@ SELECT sum(size) FROM kmeans_model('keyed', labels := 'logs', columns := ['spend
 -- > 120
 SELECT cluster FROM cluster_predict('m', 'SELECT NULL AS age, 3 AS spend');
 -- > NULL
+
+-- case: a constant column has no variance
+SELECT DISTINCT variance[1] > 0, variance[2] FROM hmm_model('SELECT *, 0.1::DOUBLE AS c FROM series', 3)
+UNION SELECT variance[1] > 0, covariance[2][2] FROM gmm_model('SELECT value, 0 AS c FROM series', 3, scale := false);
+-- > True | 0.0

@@ -10,6 +10,7 @@ from clusterql.udfs.arguments import (
     MAX_ITERATIONS,
     NAME,
     NOT_NEGATIVE,
+    PATH,
     PER,
     POSITIVE,
     RESTARTS,
@@ -123,7 +124,7 @@ declare(
         family=_FAMILY,
         description="Reads the documents or centroids of the bayon tool: on each line an id, then term and weight in "
         "turn, separated by tabs. Centroids serve `cluster_predict` as a model.",
-        arguments=[Argument("path", Domain("a path", NAME.admits), "A file, or a glob.", required=True)],
+        arguments=[Argument("path", PATH, "A file, or a glob.", required=True)],
         returns="id, term, weight",
         example="FROM read_bayon('examples/music.tsv')",
         plan=lambda call: bayon.read(call.pipeline, call["path"]),

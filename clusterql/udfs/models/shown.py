@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 
 def _spread(own: dict[str, Floats], coding: "Coding") -> Options:
-    spread, scale = own["covariances"], coding.scale
+    # A fit gives a constant column some variance, so that it favours no cluster.
+    spread, scale = own["covariances"], coding.scale * (coding.least != coding.center)
     return {
         "variance": ((spread if spread.ndim == 1 else spread.diagonal()) * scale**2).tolist(),
         "covariance": (spread * np.outer(scale, scale)).tolist() if spread.ndim == 2 else None,

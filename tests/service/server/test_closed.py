@@ -28,6 +28,7 @@ QUERIES = [
     "FROM read_csv(['{home}/open/links.csv', '{home}/shop.duckdb'])",
     "FROM read_csv('{home}/shop.duckdb.csv'[:-5])",
     "WITH a AS (COPY edges TO '{home}/open/out.csv') SELECT 1, 2",
+    "FROM read_bayon('{home}/shop.duckdb')",
     "FROM query('FROM ' || 'edges')",
     'FROM system.main."Enable_Logging" /* */ ()',
     "FROM `enable_profiling`()",
