@@ -1,11 +1,12 @@
 """The layout of a versioned table, and the SQL that picks versions from it."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import Pipeline
-from clusterql.sql.schema import Column, Schema, names
+from clusterql.sql.schema import INTEGER, Column, Schema, names
 from clusterql.sql.text import listed, literal
 
 CREATED_AT = "version_created_at"
@@ -19,6 +20,23 @@ BOOKKEEPING = (CREATED_AT, AS_OF, QUERY, PER, FEATURES, HIGHEST_ID, LOCK)
 MODEL_STATE, STREAM_STATE = "model_state", "stream_state"
 
 _FEATURE = '[{"name": "VARCHAR", "transform": "VARCHAR", "scaled": "BOOLEAN", "center": "DOUBLE", "scale": "DOUBLE"}]'
+_STRUCT = r'STRUCT\(.*\b(settings|header)"? VARCHAR.*\)'
+_OF_TERMS = {"size": f"{INTEGER}|HUGEINT", "terms": r"VARCHAR\[\d*\]", "weights": r"(DOUBLE|FLOAT|DECIMAL\S+\))\[\d*\]"}
+_OF_STREAMS = {"micro_id": INTEGER, "version": INTEGER, "version_batches": r"BIGINT\[\]"}
+
+
+def refuse_retyped(schema: Schema) -> None:
+    """Plans rely on the types that clusterql gave the columns of a history, a model or a stream's state."""
+    stated = schema.find(MODEL_STATE, STREAM_STATE)
+    wanted = {HIGHEST_ID: INTEGER, MODEL_STATE: _STRUCT, STREAM_STATE: _STRUCT}
+    wanted |= {"cluster": INTEGER} if stated else {}
+    wanted |= _OF_TERMS if holds_terms(schema) else _OF_STREAMS if schema.find(STREAM_STATE) else {}
+    for name, pattern in wanted.items():
+        if (column := schema.find(name)) and not re.fullmatch(pattern, column.type, re.DOTALL):
+            raise InputError(
+                f"the column {column.sql} is {column.type[:60]}, which is not the type that clusterql gave it. "
+                "Keep the table as it was made, in DuckDB or as Parquet"
+            )
 
 
 def holds_terms(schema: Schema) -> bool:
@@ -87,6 +105,7 @@ class History:
         refuse_flattened(label, schema, FEATURES, PER)
         if not version.is_integer:
             raise InputError(f'the column "version" of {label} must hold whole numbers, not {version.type}')
+        refuse_retyped(schema)
         if per is None and (stored := schema.find(PER)):
             per = stored.listed_names
         groups = schema.require_all(per, "per")

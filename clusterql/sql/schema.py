@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from clusterql.errors import InputError
 from clusterql.sql.text import identifier, struct
 
-_FITS_BIGINT = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"}
+INTEGER = "U?(TINYINT|SMALLINT|INTEGER)|BIGINT"
 _NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|BOOLEAN")
 _ID_NAME = re.compile(r"([_ ][Ii]|[a-z]I)[Dd]$")
 _LIST = re.compile(r"(.*)\[\d*\]", re.DOTALL)
@@ -31,7 +31,7 @@ class Column:
     @property
     def is_integer(self) -> bool:
         """Whether every value fits a BIGINT."""
-        return self.type in _FITS_BIGINT
+        return re.fullmatch(INTEGER, self.type) is not None
 
     @property
     def is_number(self) -> bool:

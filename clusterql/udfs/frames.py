@@ -10,6 +10,8 @@ from clusterql.engine.arrays import Ints
 from clusterql.engine.labels import argsort
 from clusterql.errors import InputError
 
+MOST_PARTS = 1_000_000  # groups, periods or versions, each of which takes a millisecond or so at the least
+
 
 @dataclass(frozen=True)
 class Lists:
@@ -125,7 +127,13 @@ def split(frame: Frame, by: str) -> Iterator[tuple[int, Frame]]:
         yield 0 if values is None else int(values[0]), frame
         return
     order = argsort(values)
-    for rows in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
+    starts = np.flatnonzero(np.diff(values[order])) + 1
+    if len(starts) >= MOST_PARTS:
+        raise InputError(
+            f"there are {len(starts) + 1:,} {by}s, and the limit is {MOST_PARTS:,}. Check that per and period do not "
+            "name a key or a fine time, or take some of them at a time"
+        )
+    for rows in np.split(order, starts):
         yield int(values[rows[0]]), take(frame, rows)
 
 
@@ -163,7 +171,7 @@ def from_arrow(array: Any) -> Any:
         return Blobs(array)
     if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type) or hasattr(array, "dictionary")):
         raise InputError(f"values of the type {array.type} are not numbers")
-    coded = array.dictionary_encode()
+    coded = (array.dictionary_decode() if hasattr(array, "dictionary") else array).dictionary_encode()
     return Texts(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())
 
 

@@ -1,6 +1,5 @@
 """Brings the versions of a history to the engine, for the readers that compare clusters."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -90,7 +89,7 @@ def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, 
     def versions(group: int, rows: Frame) -> Iterator[tuple[int, Snapshot]]:
         for version, frame in frames.split(rows, "version"):
             runtime.checkpoint(f"version {version}")
-            recorded = options["features"] or json.loads(records.get((group, version), "[]"))
+            recorded = options["features"] or features.recorded(records.get((group, version), "[]"))
             yield version, recall.snapshot(frame, [f for f in recorded if varies(f["name"])] or recorded)
 
     for group, rows in frames.split(given["rows"], "group"):

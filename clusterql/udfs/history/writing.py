@@ -83,6 +83,7 @@ def next_version(call: Call) -> str:
 def _result(call: Call) -> Source:
     result = call.sources["query"]
     layout.refuse_reserved(result.schema)
+    layout.refuse_retyped(result.schema)
     if is_model(result.schema) and not layout.holds_terms(result.schema):
         raise InputError("this is a model. Version the labels, and describe a version with ..._model(labels := ...)")
     cluster = result.schema.find("cluster")
@@ -132,7 +133,7 @@ def _matched(call: Call, rows: str, schema: Schema, key: list[Column], per: list
     checks = []
     if item:
         advice = "A version's key must be unique and not NULL; first_version takes it as key := [...] and per := [...]"
-        checks += [pipeline.refuse_nulls(rows, key, advice), pipeline.refuse_repeats(rows, key, advice)]
+        checks += [pipeline.refuse_nulls(rows, item, advice, per), pipeline.refuse_repeats(rows, key, advice)]
     if past:
         inputs |= past.inputs(groups, keys, described)
         checks += past.checks

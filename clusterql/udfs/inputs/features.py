@@ -14,7 +14,7 @@ from clusterql.engine.arrays import Floats
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
-from clusterql.sql.text import literal
+from clusterql.sql.text import listed, literal
 from clusterql.udfs.binding import Call
 from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.steps import Options
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 TIME_NAMES = ("t", "time", "ts")
 MOST_CATEGORIES = 1_000
+MOST_ONE_HOT = 500_000_000  # rows x categories, over all text columns: 4 GB
 UNIT = "unit"  # as the transform of all the features, it says that rows are scaled to length 1
 
 _BLANK = r"(?i)\s*(|-+|\?|#?n/?a|nan|null|none|missing|unknown)\s*"
@@ -67,17 +68,18 @@ def refuse_numbers_as_text(pipeline: Pipeline, relation: str, schema: Schema, na
     else:
         suspects = [column for column in schema if column.type == "VARCHAR" and not is_reserved(column)]
         advice = "Cast it to a number, or list the features with columns := [...]"
-    checks = []
-    for column in suspects:
-        reads = f"regexp_full_match(text, {literal(_NUMERAL)})"
-        filled = f"NOT regexp_full_match(text, {literal(_BLANK)})"
-        example = "coalesce(min(text) FILTER (TRY_CAST(text AS DOUBLE) IS NULL), min(text))"
-        rows = f"FROM (SELECT {column.sql} AS text FROM {relation}) HAVING count_if({reads}) > 0.9 * count_if({filled})"
-        message = (
-            f"the column {column.sql} holds numbers as text, such as '\0' (a decimal comma, a unit or a marker for "
-        )
-        checks.append(pipeline.refuse(rows, f"{message}missing values will do that). {advice}", example))
-    return checks
+    if not suspects:
+        return []
+    # One check for all: DuckDB nests a subquery for each, and stops at a depth of 1,000.
+    texts = listed(column.sql for column in suspects)
+    cells = f"SELECT unnest([{texts}]) AS text, unnest(range({len(suspects)})) AS place FROM {relation}"
+    reads = f"regexp_full_match(text, {literal(_NUMERAL)})"
+    filled = f"NOT regexp_full_match(text, {literal(_BLANK)})"
+    rows = f"FROM ({cells}) GROUP BY place HAVING count_if({reads}) > 0.9 * count_if({filled}) ORDER BY place"
+    name = f"[{listed(literal(column.sql) for column in suspects)}][place + 1]"
+    example = "coalesce(min(text) FILTER (TRY_CAST(text AS DOUBLE) IS NULL), min(text))"
+    message = "the column \0 holds numbers as text, such as '\0' (a decimal comma, a unit or a marker for missing"
+    return [pipeline.refuse(rows, f"{message} values will do that). {advice}", name, example)]
 
 
 def describe(column: Column, transform: str | None, scaled: bool) -> Options:
@@ -118,12 +120,17 @@ def stored(features: Sequence[Options], schema: Schema) -> dict[str, str]:
 def blocks(frame: Frame, features: Sequence[Options]) -> "list[Block]":
     from clusterql.engine.features import Block
 
-    made = []
+    made, cells = [], 0
     for feature in features:
         name, values, transform = feature["name"], frame[slot(feature["name"])], feature["transform"]
         parts: list[str] = []
         if isinstance(values, Texts):
             categories = feature.get("categories") or _categories(name, values)
+            if (cells := cells + len(values) * len(categories)) > MOST_ONE_HOT:
+                raise InputError(
+                    f'with the {len(categories):,} categories of "{name}", rows x categories is over '
+                    f"{MOST_ONE_HOT:,}. Group the rare ones, or fit on fewer rows with sample := 100000"
+                )
             values, parts = one_hot(values, categories), [f"{name}={category}" for category in categories]
         elif isinstance(values, Lists):
             values = matrix(name, values)
@@ -182,6 +189,21 @@ def refuse_empty(frame: Frame, features: Sequence[Options]) -> None:
     empty = [feature["name"] for feature in features if is_empty(frame[slot(feature["name"])])]
     if 0 < len(empty) < len(features) and len(frame[slot(empty[0])]) > 1:
         raise InputError(f'the column "{empty[0]}" is NULL in every row. Leave it out with columns := [...]')
+
+
+def recorded(text: str) -> list[Options]:
+    """The inverse of `record`."""
+    entries = json.loads(text)
+    if not isinstance(entries, list) or not all(map(_is_entry, entries)):
+        raise InputError(
+            "the column version_features is not as clusterql stored it. Keep a history in DuckDB or as Parquet, "
+            "or leave that column out and name the features with columns := [...]"
+        )
+    return entries
+
+
+def _is_entry(entry: Any) -> bool:
+    return isinstance(entry, dict) and {"transform", "scaled"} <= entry.keys() and isinstance(entry.get("name"), str)
 
 
 def record(features: Sequence[Options], coding: "Coding | None") -> str:

@@ -1,6 +1,5 @@
 """Rows that a clustering may have labelled, read the way that clustering read them."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -91,7 +90,7 @@ def _recorded(rows: Frame) -> list[Options]:
     if "record" not in rows:
         return []
     code = rows["record"].codes[rows["version"] == rows["version"].max()].max(initial=-1)
-    return json.loads(rows["record"].words[code]) if code >= 0 else []
+    return features.recorded(rows["record"].words[code]) if code >= 0 else []
 
 
 def _settled(options: Options, used: list[Options]) -> Options:

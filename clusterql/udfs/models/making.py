@@ -90,7 +90,8 @@ def plan(call: Call, method: Method) -> tuple[Job, str]:
 def _refuse_other_features(call: Call, described: list[Options]) -> list[str]:
     """A check that stored labels were not made from other features than the defaults, which their model would miss."""
     labels = call.sources["labels"]
-    if not (described and labels.schema.find(FEATURES) and labels.schema.find("version")):
+    stored = labels.schema.find(FEATURES)
+    if not (described and stored and stored.type.endswith(")[]") and labels.schema.find("version")):
         return []
     used = f"(SELECT arg_max({FEATURES}, version) AS used FROM {labels.held(call.pipeline)})"
     each = "list_transform(used, lambda f: lower(f.name) || f.scaled || (f.transform IS NULL))"

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from clusterql.engine.features import Coding
 
 _READING = ("transform", "scale", "derivative", "metric")  # the arguments that say how input is prepared
+MOST_CELLS = 20_000_000  # clusters x dimensions. Each cluster's row repeats the scaling, some 150 bytes of JSON a cell
 DAMAGED = "model_state is damaged, or its rows are of several fits. Fit the model again"
 
 
@@ -71,6 +72,11 @@ def _own(feature: Options, coding: "Coding") -> dict[int, str]:
 def rows(state: State, shows: Sequence[Shown], trace: Floats) -> Iterator[str]:
     """For each cluster, JSON of the columns that show it and of its state."""
     coding, model = state.coding, state.model
+    if len(state.ids) * len(coding.names) > MOST_CELLS:
+        raise InputError(
+            f"a model of {len(state.ids):,} clusters x {len(coding.names):,} dimensions is over the limit of "
+            f"{MOST_CELLS:,}. Ask for fewer clusters, or reduce the dimensions with pca"
+        )
     columns = zip(coding.names, coding.transforms, coding.center, coding.scale, coding.least.tolist(), strict=True)
     scaling = [dict(zip(("name", "transform", "center", "scale", "least"), column, strict=True)) for column in columns]
     common = {"settings": json.dumps(state.settings), "scaling": scaling, "trace": np.asarray(trace).tolist()}
@@ -116,6 +122,8 @@ def load(method: Method, stored: Frame, inputs: Sequence[Options]) -> dict[int, 
             states[group] = _load(method, part)
         except (KeyError, TypeError, IndexError, ValueError) as error:
             raise InputError(DAMAGED) from error
+        if len(inputs) != len(states[group].settings["inputs"]):
+            raise InputError(DAMAGED)
         for now, then in zip(inputs, states[group].settings["inputs"], strict=True):
             if now["form"] != then["form"]:
                 raise InputError(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from clusterql.errors import InputError
-from clusterql.sql.history import STREAM_STATE
+from clusterql.sql.history import STREAM_STATE, refuse_retyped
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema, name_list, names
 from clusterql.sql.text import listed, literal
@@ -77,6 +77,7 @@ class Table:
             raise InputError(
                 f"{argument} needs all the columns that clustream_model or denstream_model gives, but has: {schema}"
             )
+        refuse_retyped(schema)
         reading = dict(name.partition("=")[::2] for name in found[0].listed_names)
         per = schema.require_all(stored.listed_names if (stored := schema.find(PER)) else None, "the state's per")
         return cls(argument, source.held(pipeline), schema, reading, found[1].listed_names, per, clock)
