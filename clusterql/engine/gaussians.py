@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import kernel_with
 from clusterql.errors import InputError
@@ -59,6 +60,7 @@ class Densities:
             diagonals = 1 / np.sqrt(covariances)
             whiteners = diagonals[:, :, None]
         else:
+            runtime.checkpoint()  # with thousands of channels, each factoring takes seconds
             # Factoring the correlations keeps channels of very different scale from costing precision.
             deviations = np.sqrt(covariances.diagonal(axis1=1, axis2=2))[:, None, :]
             factors = np.linalg.cholesky(covariances / deviations / deviations.mT)

@@ -11,6 +11,7 @@ from clusterql.engine.arrays import Floats
 from clusterql.engine.metrics.criteria import Scores, scores
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.udfs.arguments import Argument
+from clusterql.udfs.effort import refuse_repeated
 from clusterql.udfs.inputs.kind import Kind
 from clusterql.udfs.steps import Options
 
@@ -85,6 +86,9 @@ class Method:
         return {name: options[name] for name in self.arguments if options.get(name) is not None}
 
     def run(self, data: Any, options: Options, start: Any) -> Any:
+        k_max = None if "k_max" in self.arguments else options.get("k_max")
+        if options.get("restarts") or k_max:
+            refuse_repeated(data, options.get("restarts"), k_max)
         if self.model and "k" in self.arguments and options["k"] is None and options.get("min_gain") is None:
             from clusterql.udfs.choosing import best_k
 

@@ -15,6 +15,8 @@ from clusterql.udfs.inputs import labelled
 from clusterql.udfs.inputs.encoding import Encoding
 from clusterql.udfs.steps import Options, python_step, step
 
+MOST_SCORES = 500_000_000  # rows x n: 4 GB, of which there are a few copies
+
 
 def _components(count: int) -> dict[str, str]:
     return {f"pc{number}": f"{PREFIX}pc{number}" for number in range(1, count + 1)}
@@ -38,6 +40,8 @@ def plan(call: Call) -> str:
 def project(options: Options, given: dict[str, Frame]) -> Frame:
     from clusterql.engine.vectors.pca import pca
 
+    if (size := options["n"] * frames.length(given["rows"])) > MOST_SCORES:
+        raise InputError(f"rows x n is {size:,}, over the limit of {MOST_SCORES:,}. Lower n, or use fewer rows")
     scores = np.full((options["n"], frames.length(given["rows"])), np.nan)
     for items in labelled.groups(given["rows"], options):
         if len(items.names):

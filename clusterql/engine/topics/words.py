@@ -13,6 +13,7 @@ from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.vectors.memberships import MAX_MEMBERSHIPS
 from clusterql.errors import InputError
 
+MAX_TOPICS = 5_000  # every two are weighed for a merge
 MAX_WEIGHTS = 200_000_000  # topics x terms: 0.8 GB for each of a handful of tables
 TINY_PRIOR = 1e-6  # stands in for none: a share of 0 could never recover, and subnormal ones are slow
 
@@ -29,6 +30,8 @@ def check_size(documents: int, terms: int, k: int) -> None:
                 f"{k:,} topics of {size:,} {what} need {size * k:,} numbers, and the limit is {limit:,}. "
                 f"Ask for fewer topics, keep fewer {what}, or use bisect."
             )
+    if k > MAX_TOPICS:
+        raise InputError(f"{k:,} topics would take too long. Ask for at most {MAX_TOPICS:,}, or use bisect.")
 
 
 def _unit(corpus: Corpus) -> float:

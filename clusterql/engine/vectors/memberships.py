@@ -35,7 +35,7 @@ def check_size(rows: int, k: int) -> None:
     if rows * k > MAX_MEMBERSHIPS:
         raise InputError(
             f"The memberships of {rows:,} rows in {k:,} clusters would take {8e-9 * rows * k:,.1f} GB. "
-            "Ask for fewer clusters, use kmeans, or fit a sample and predict the rest."
+            "Ask for fewer clusters, use kmeans, or fit with sample := 100000."
         )
 
 
