@@ -56,7 +56,12 @@ def main():
         features_parts.PART_CELLS = 1
     parquet_plan.LEAST_ROWS = 0
     cluster = LocalCluster(
-        n_workers=given.workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0
+        n_workers=given.workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        memory_limit=0,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
     )
     with cluster, Client(cluster) as client, tempfile.TemporaryDirectory() as made:
         here, there = clusterql.connect(), clusterql.connect(scheduler=client)
