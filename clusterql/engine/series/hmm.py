@@ -26,6 +26,7 @@ __all__ = ["Model", "Segmentation", "decode", "hmm", "log_likelihood"]
 
 MAX_STATES = 256  # a step costs states squared, and Viterbi keeps a state in a byte
 MAX_COVARIANCE_ENTRIES = 2_000_000  # over all states
+MAX_WORK = 10**12  # multiply-adds in one round: minutes
 MAX_REFITS = 8
 REFIT_UP_TO = 50_000  # steps
 LEAST_GAIN = 1e-3  # per step, for which states are merged and split
@@ -167,6 +168,12 @@ def _check_states(series: SeriesSet, k: int, covariance: str) -> None:
     if covariance == "full" and k * channels**2 > MAX_COVARIANCE_ENTRIES:
         raise InputError(
             f"{k} full covariances of {channels} columns are too large; use covariance 'diagonal' or fewer columns"
+        )
+    steps = len(series.values)
+    if steps * k * (k + channels * (channels if covariance == "full" else 3)) > MAX_WORK:
+        raise InputError(
+            f"{k} states on {steps:,} steps of {channels:,} columns would take hours. "
+            "Lower k, or fit hmm_model on a stretch and label the rest with cluster_predict"
         )
 
 

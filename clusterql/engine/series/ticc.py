@@ -30,6 +30,7 @@ from clusterql.errors import InputError
 
 MAX_STATES = 64
 MAX_WINDOW_VALUES = 600  # window x channels; each round of the lasso costs its cube
+MAX_WORK = 10**13  # steps x states x window values squared: minutes for each labelling
 MAX_DISCOUNT = 12  # steps that count as one observation. Beyond, the penalty would swallow whole regimes
 BLUR_SHARE = 0.3  # of a hidden Markov model's; more would hide the correlations
 LEAST_OBSERVATIONS = 20  # that the discount leaves to a state
@@ -138,6 +139,11 @@ def _drafter(series: SeriesSet, k: int, window_size: int, switch_penalty: float 
         raise InputError(
             f"a window of {window} steps of {channels} columns has over {MAX_WINDOW_VALUES} values. "
             "Lower window_size, or use fewer columns"
+        )
+    if len(series.values) * k * (window * channels) ** 2 > MAX_WORK:
+        raise InputError(
+            f"{k} states with a window of {window * channels} values on {len(series.values):,} steps would take hours. "
+            "Lower k or window_size, or fit ticc_model on a stretch and label the rest with cluster_predict"
         )
     steps = Steps.of(series)
     centre, spread = centre_and_spread(steps.columns)
