@@ -7,6 +7,7 @@ from clusterql.sql.schema import Column
 from clusterql.sql.text import listed, literal
 
 COLUMNS = ("cluster", "column_name", "mean", "overall_mean", "effect")
+MOST_SHARES = 10_000_000  # clusters x values of a text column, each of which is a row of the result
 
 
 def profile(
@@ -77,9 +78,16 @@ def _of_text(
         f"FROM {counts} HAVING count(DISTINCT word) > {most_values}",
         f"the column {column.sql} has over {most_values:,} distinct values. Group the rare ones, or leave it out",
     )
+    large = pipeline.refuse(
+        f"FROM {counts} GROUP BY ({listed(groups)}) "
+        f"HAVING count(DISTINCT word) * count(DISTINCT label) > {MOST_SHARES}",
+        f"clusters x values of the column {column.sql} is over {MOST_SHARES:,}. Group the rare values, or give "
+        "fewer clusters",
+    )
     sizes = f"SELECT {listed(keys)}, coalesce(sum(hits) FILTER (word IS NOT NULL), 0) AS n"
     sizes = f"{sizes} FROM {counts} GROUP BY ALL"
-    known = f"SELECT DISTINCT {listed([*groups, 'word'])} FROM {counts} WHERE word IS NOT NULL AND {many} IS NULL"
+    known = f"SELECT DISTINCT {listed([*groups, 'word'])} FROM {counts} WHERE word IS NOT NULL"
+    known += f" AND {pipeline.after([many, large])}"
     in_group = " AND ".join(f"s.{group} IS NOT DISTINCT FROM k.{group}" for group in groups) or "true"
     in_cell = " AND ".join(f"s.{key} IS NOT DISTINCT FROM c.{key}" for key in keys)
     return (

@@ -60,6 +60,11 @@ REFUSED = [
     ("clustream('readings', 5001)", "Lower k"),
     ("denstream('readings', 1, micro_clusters := 50001)", "to 50,000"),
     ("denstream('FROM points(60000)', 1, half_life := 0.01)", "longer horizon or half_life"),
+    (
+        "cluster_lineage('SELECT 1 AS id, range AS version, 0 AS cluster FROM range(3200)', memory := 9999)",
+        "Lower memory",
+    ),
+    ("cluster_profile('SELECT t AS cluster, chr(65 + t::INT % 999) AS c FROM points(10100)', columns := 'c')", "Group"),
     ("cluster_drift('SELECT 1 AS id, range AS version, 0 AS cluster FROM range(3001)')", "every tenth"),
 ]
 
@@ -87,6 +92,7 @@ LOWERED = [
     ("engine.topics.bisect.MAX_RANKED", "cluster_predict($$FROM bisect_model('tickets', 3)$$, 'tickets', 2)", "top"),
     ("engine.metrics.coherence.MAX_PAIRS", "coherence($$FROM lda_model('tickets', 3)$$, 'tickets')", "fewer terms"),
     ("udfs.frames.MOST_PARTS", "lda('tickets', 3, period := 'week')", "3 periods"),
+    ("udfs.models.ranking.MOST_RANKS", "cluster_predict($$FROM som_model('customers')$$, 'customers', 2)", "Lower it"),
     ("udfs.models.state.MOST_CELLS", "kmeans_model('customers', 3)", "fewer clusters"),
     ("udfs.streams.feeding.MOST_ROWS", "clustream_model('FROM readings, range(2)', period := 'range')", "longer"),
 ]
@@ -121,6 +127,26 @@ def test_rounds_end_although_the_fit_never_settles(con, monkeypatch):
     monkeypatch.setattr("clusterql.udfs.arguments.MOST_ROUNDS", 30)
     model = "FROM hmm_model('FROM points(300)', 3, max_iterations := 2147483647, tolerance := 0)"
     assert 0 < value(con, f"SELECT count(*) FROM fit_trace($${model}$$)") <= 30
+
+
+@pytest.mark.parametrize(
+    "model", ["kmeans_model('customers', 9)", "gmm_model('customers', 7)", "som_model('customers')"]
+)
+def test_ranks_are_the_same_a_few_clusters_at_a_time(con, monkeypatch, model):
+    ranks = f"FROM cluster_predict($$FROM {model}$$, 'customers', top := 3) ORDER BY id, cluster_rank"
+    expected = rows(con, ranks)
+    monkeypatch.setattr("clusterql.udfs.models.ranking._CLUSTERS_AT_ONCE", 1)
+    assert rows(con, ranks) == expected
+
+
+@pytest.mark.parametrize("call", ["kmeans('customers', 3)", "cluster_predict('m', 'customers')"])
+def test_memory_that_runs_out_gives_a_clean_error(con, monkeypatch, call):
+    def fail(*_):
+        raise MemoryError
+
+    con.execute("CREATE OR REPLACE TABLE m AS FROM kmeans_model('customers', 3)")
+    monkeypatch.setattr("clusterql.udfs.method.Method.settings", fail)
+    refuses(con, f"FROM {call}", "out of memory")
 
 
 def test_over_a_thousand_text_columns_are_passed_over(con):

@@ -6,6 +6,9 @@ from functools import cache
 
 from clusterql.engine import runtime
 from clusterql.engine.change.snapshot import Snapshot
+from clusterql.engine.change.transitions import Rules
+from clusterql.engine.labels import dense
+from clusterql.errors import InputError
 from clusterql.sql import history as layout
 from clusterql.sql.history import History
 from clusterql.sql.pipeline import Pipeline
@@ -20,6 +23,7 @@ from clusterql.udfs.history.recall import GROUP, KEY
 from clusterql.udfs.inputs import features
 from clusterql.udfs.steps import Input, Options
 
+MOST_RECALLED = 10_000_000  # versions x memory: some ten minutes
 _LABEL = PREFIX + "label"
 
 
@@ -87,6 +91,13 @@ def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, 
         return recall.varies(name, given["rows"])
 
     def versions(group: int, rows: Frame) -> Iterator[tuple[int, Snapshot]]:
+        if (memory := options["memory"]) and memory > Rules.memory:
+            count = len(dense(rows["version"])[0])
+            if count * min(count, memory) > MOST_RECALLED:
+                raise InputError(
+                    f"each of {count:,} versions would be matched with up to {memory:,} before it, which would take "
+                    "too long. Lower memory, or pass a query that keeps a range of versions"
+                )
         for version, frame in frames.split(rows, "version"):
             runtime.checkpoint(f"version {version}")
             recorded = options["features"] or features.recorded(records.get((group, version), "[]"))

@@ -122,6 +122,8 @@ def predict_batch(handles: Any, groups: Any, tops: Any, *columns: Any) -> Any:
         answer |= {name: frames.to_arrow(values, answer[name].type) for name, values in found.items()}
     except InputError as error:
         answer["error"] = pa.repeat(str(error), count)
+    except MemoryError:
+        answer["error"] = pa.repeat("out of memory. Try a lower top, or fewer threads", count)
     return pa.StructArray.from_arrays(list(answer.values()), list(answer))
 
 
