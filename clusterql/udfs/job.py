@@ -47,6 +47,7 @@ class Job:
             elif layout.is_model(earlier.schema):  # it stands for the labels that it gives to the rows at hand
                 earlier = layout.predictions(earlier, method, scope, reading)
             past = Past.of_labels(call.pipeline, argument, earlier, scope.per, key)
+            model = model and replace(model, per=past.per)
         other = (past.rows, past.per, past.item) if past else (model.relation, model.per, None) if model else None
         encoding = Encoding.of(scope, reading, other)
         inputs = {"rows": encoding.rows}

@@ -59,7 +59,8 @@ def assert_no_item_is_lost(con, function, call):
     if function.returns.startswith("the input's columns"):
         assert value(con, "SELECT count(*) FROM result") == value(con, f"SELECT count(*) FROM query_table({source})")
     elif (shape := SHAPES.get(function.name)) and not RECASTING & set(call.arguments):
-        items = " UNION ".join(f"SELECT DISTINCT {name}::VARCHAR FROM query_table({source})" for name in shape.ids)
+        ids = [f"coalesce(TRY_CAST({name}::VARCHAR AS DOUBLE)::VARCHAR, {name}::VARCHAR)" for name in shape.ids]
+        items = " UNION ".join(f"SELECT DISTINCT {id} FROM query_table({source})" for id in ids)
         assert value(con, "SELECT count(*) FROM result") >= value(con, f"SELECT count(*) FROM ({items})"), "lost items"
 
 
@@ -158,6 +159,17 @@ def test_a_model_without_the_names_of_its_columns_is_refused(con):
     refuses(con, "FROM cluster_predict('m', 'customers')", "model_*")
     con.execute("CREATE OR REPLACE TABLE m AS SELECT * REPLACE ({age: true} AS model_columns) FROM m")
     refuses(con, "FROM cluster_predict('m', 'customers')", "Fit the model again")
+
+
+def test_nodes_of_two_types_are_not_rounded_into_one(con):
+    refuses(con, "FROM leiden('SELECT source, target * 1e-12 AS target FROM edges')", "Give all nodes one type")
+    assert value(con, "SELECT count(*) FROM leiden('SELECT source, target::DOUBLE AS target FROM edges')") == 27
+
+
+def test_topics_start_from_a_model_that_was_copied_for_each_group(con):
+    con.execute("CREATE OR REPLACE TABLE m AS FROM lda_model('tickets', 3), range(2) groups(g)")
+    call = "lda('FROM tickets, range(2) groups(g)', 3, per := 'g', previous := 'm')"
+    assert rows(con, f"SELECT count(*), count(DISTINCT (id, cluster)) FROM {call}") == [(180, 90)]
 
 
 def test_a_list_of_enum_values_is_no_series(con):

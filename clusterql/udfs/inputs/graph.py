@@ -7,6 +7,7 @@ import numpy as np
 from clusterql.engine.arrays import Labels
 from clusterql.engine.labels import dense
 from clusterql.errors import InputError
+from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema, names
 from clusterql.sql.text import PREFIX, listed, shown
 from clusterql.udfs import arguments
@@ -53,6 +54,13 @@ def _node_type(columns: list[Column]) -> str:
     return "VARCHAR"
 
 
+def _as_node(pipeline: Pipeline, value: str, column: Column, type: str) -> str:
+    """Rounding to the common type must not make one node of two."""
+    if type.startswith("DECIMAL") and not column.is_integer:
+        return pipeline.exactly(value, column, type, f"{column.sql} is read as {type}", "Give all nodes one type")
+    return f"CAST({value} AS {type})"
+
+
 @dataclass(frozen=True)
 class Edges(Kind):
     source = arguments.source("edges", "The edges: `source` and `target`, and `weight` if present.")
@@ -71,9 +79,8 @@ class Edges(Kind):
         columns = [column.sql for column in scope.cuts]
         for end, alias in zip(ends, (_SOURCE, _TARGET), strict=True):
             loose = pipeline.error(f"the column {end.sql} is NULL on the edge \0. Filter such rows out", edge)
-            columns.append(
-                f"{pipeline.checked(f'CAST({end.sql} AS {type})', (f'{end.sql} IS NULL', loose))} AS {alias}"
-            )
+            value = _as_node(pipeline, end.sql, end, type)
+            columns.append(f"{pipeline.checked(value, (f'{end.sql} IS NULL', loose))} AS {alias}")
         if weight:
             columns.append(f"{self._weight(scope, weight, edge)} AS {_WEIGHT}")
         elif nodes:
@@ -106,7 +113,7 @@ class Edges(Kind):
         missing = [column for column in scope.cuts if not nodes.schema.find(column.name)]
         everywhere = f", (SELECT DISTINCT {listed(c.sql for c in missing)} FROM {edges}) g" if missing else ""
         cuts = [f"CAST({'g' if c in missing else 'n'}.{c.sql} AS {c.type})" for c in scope.cuts]
-        end = f"CAST(n.{node.sql} AS {type})"
+        end = _as_node(scope.pipeline, f"n.{node.sql}", node, type)
         loops = f"SELECT {listed([*cuts, end, end, '0'])} FROM {nodes.held(scope.pipeline)} n{everywhere}"
         return scope.pipeline.step("with_nodes", f"FROM {edges} UNION ALL {loops} WHERE n.{node.sql} IS NOT NULL")
 
