@@ -53,5 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not isinstance(error, duckdb.Error):
             raise
         print(error, file=sys.stderr)
+        if "could not set lock" in str(error).lower():
+            print("If that is clusterql serve, query the server, or let it run the job with --job.", file=sys.stderr)
         return 1
     return 0

@@ -137,6 +137,13 @@ class History:
         last = pipeline.step("latest", f"SELECT max(version) AS version FROM {self.relation}", materialized=True)
         return f"(SELECT version FROM {last})"
 
+    def latest_of_groups(self, pipeline: Pipeline) -> str:
+        """The rows of the last version that each `per` group is in."""
+        groups = [column.sql for column in self.per]
+        last = f"SELECT {listed([*groups, 'max(version) AS version'])} FROM {self.relation} GROUP BY ALL"
+        same = " AND ".join(f"r.{column} IS NOT DISTINCT FROM l.{column}" for column in [*groups, "version"])
+        return pipeline.step("last", f"FROM {self.relation} r SEMI JOIN ({last}) l ON {same}")
+
     def recall(self, pipeline: Pipeline, last: str, memory: int, remnant: float) -> str:
         """The rows of version `last`, and of those clusters in the `memory` versions before it that it has lost.
 

@@ -35,11 +35,12 @@ class Pipeline:
         if not self._keeps_order:
             return self.step("beside", f"FROM {numbered} JOIN {answers} USING ({ROW})")
         # Pairing by position keeps the input's order and needs no hash table; the filter proves each pair right.
+        # Once a LIMIT has its rows, DuckDB stops the left side, and pairs the answers that remain with NULL.
         apart = self.error("rows came back out of order. Please report this fault")
         return self.step(
             "beside",
             f"SELECT a.*, b.* EXCLUDE ({ROW}) FROM {numbered} a POSITIONAL JOIN {answers} b "
-            f"WHERE CASE WHEN a.{ROW} = b.{ROW} THEN true ELSE {apart} END",
+            f"WHERE CASE WHEN a.{ROW} = b.{ROW} THEN true WHEN a.{ROW} IS NULL THEN false ELSE {apart} END",
         )
 
     def error(self, message: str, *values: str) -> str:

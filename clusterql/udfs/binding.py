@@ -42,6 +42,7 @@ class Origin:
     key: list[str]
     features: list[dict[str, Any]]
     carried: bool = False  # whether its ids come from an earlier result
+    of_documents: bool = False
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,14 @@ from clusterql.engine.change.terms import COMPARED
 from clusterql.engine.change.tracker import Tracker
 from clusterql.engine.labels import by_size, relabel
 from clusterql.engine.topics.named import NamedTopics
+from clusterql.errors import InputError
 from clusterql.sql import history
 from clusterql.sql.pipeline import ROW
 from clusterql.udfs import frames
 from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.history import recall
 from clusterql.udfs.inputs import features
+from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import PERIOD_TOKEN, refuse_unsteady
 from clusterql.udfs.inputs.kind import Items, Kind, refuse_faults
 from clusterql.udfs.method import METHODS, Method
@@ -91,6 +93,8 @@ def fits(
 
         yield from map(finish, fit_files(method, options, given["rows"]))
         return
+    if isinstance(method.kind, Documents) and recall.shares_no_key(given):
+        raise InputError(recall.NEW_DOCUMENTS)
     trackers = recall.trackers(given, options)
     earlier = terms.load(given["model"]) if frames.length(given.get("model", {})) else {}
     jobs = (

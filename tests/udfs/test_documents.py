@@ -27,6 +27,8 @@ def test_the_text_and_the_key_are_found(examples):
     ):
         assert rows(examples, "FROM bisect(?, 3)", source) == expected
         assert next(iter(types(examples, f"FROM bisect($${source}$$, 3)"))) == "ticket_id"
+    mail = "SELECT id, if(id % 2 = 0, text, '') AS subject, if(id % 2 = 1, text, NULL) AS body FROM tickets"
+    assert rows(examples, "FROM bisect(?, 3)", mail) == expected
     halves = "$$SELECT id, split_part(text, ' ', 2) AS a, regexp_replace(text, '^\\w+ \\w+', '') AS b FROM tickets$$"
     assert rows(examples, f"FROM bisect({halves}, 3, columns := ['a', 'b'])") == expected
     refuses(examples, f"FROM bisect({halves}, 3)", "a, b", "columns :=")

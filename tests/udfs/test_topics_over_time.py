@@ -142,3 +142,25 @@ def test_japanese_news_by_week(con):
     lineage = "SELECT change FROM cluster_lineage('topics') WHERE new_cluster = ? ORDER BY version"
     assert column(con, lineage, films) == ["emerged"] + ["survived"] * 11
     assert "映画" in column(con, "SELECT term FROM top_terms('topics', 3) WHERE cluster = ?", films)
+
+
+def test_labels_of_new_documents_need_a_model_for_their_ids(con):
+    for week, subjects in enumerate([["a", "b", "c"], ["a", "c", "d"], ["e", "b", "a"]], 1):
+        store(con, "lda", week, subjects)
+        clusterql.save(con, "labels", "FROM cluster_predict('topics', 'this_week')")
+    assert rows(con, "SELECT DISTINCT version, cluster FROM labels ORDER BY ALL") == rows(
+        con, "SELECT version, cluster FROM topics ORDER BY ALL"
+    )
+    assert changes(con, "labels") == changes(con)
+    add_week(con, 4, ["a", "b"])
+    refuses(con, "FROM lda('this_week', 2, previous := 'labels')", "lda_model")
+    refuses(con, "FROM next_version('labels', $$FROM lda('this_week', 2)$$)", "lda_model")
+
+
+def test_a_quiet_group_keeps_its_model(examples):
+    examples.execute("CREATE TABLE docs AS SELECT id AS no, 1 AS customer_id, id % 2 AS g, text FROM tickets")
+    for kept in ("true", "g = 0", "g = 0"):
+        fit = f"FROM lda_model('FROM docs WHERE {kept}', 3, key := 'no', per := 'g', previous := 'topics')"
+        clusterql.save(examples, "topics", fit)
+    scores = "SELECT ari(no % 3, cluster), count(cluster) FROM cluster_predict('topics', 'docs') GROUP BY g"
+    assert rows(examples, scores) == [(1, 45), (1, 45)]

@@ -164,6 +164,18 @@ def trackers(given: dict[str, Frame], options: Options) -> dict[int, Tracker]:
     return found
 
 
+NEW_DOCUMENTS = (
+    "none of these documents is among the earlier labels, so their topics cannot be matched. Store versions of the "
+    "model, as from lda_model, and give that as previous"
+)
+
+
+def shares_no_key(given: dict[str, Frame]) -> bool:
+    """Whether there are rows and a past, both with keys, and none in common."""
+    now, then = (given.get(name, {}).get("key", ()) for name in ("rows", "past"))
+    return bool(len(now) and len(then) and not np.isin(now, then).any())
+
+
 def headers(labels: Ints, rank: Ints, text: str) -> Texts:
     """`text` on each cluster's row of least `rank`, and NULL on the rest.
 

@@ -138,7 +138,8 @@ def _matched(call: Call, rows: str, schema: Schema, key: list[Column], per: list
         inputs |= past.inputs(groups, keys, described)
         checks += past.checks
     options = {rule.name: call[rule.name] for rule in recall.RULES} | {"features": described}
-    options["carried"] = call.sources["query"].origin.carried
+    origin = call.sources["query"].origin
+    options |= {"carried": origin.carried, "of_documents": origin.of_documents and not described}
     return pipeline.beside(rows, python_step(pipeline, identify, options, inputs, outputs, checks))
 
 
@@ -209,6 +210,10 @@ def identify(options: Options, given: dict[str, Frame]) -> Frame:
     options = options | {"features": telling or recorded}
     trackers = recall.trackers(given, options)
     first = "marks" not in given or given["marks"]["latest"][0] == 0
+    if options["of_documents"] and recall.shares_no_key(given):
+        if not options["carried"]:
+            raise InputError(recall.NEW_DOCUMENTS)
+        first = True  # their ids are the model's
     parts: list[Frame] = []
     for group, rows in frames.split(given["rows"], "group"):
         labels = rows["cluster"]

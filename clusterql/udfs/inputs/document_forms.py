@@ -79,7 +79,9 @@ def _usual(schema: Schema) -> list[Column]:
     if found and is_unnamed(found[0]) and len(schema.columns) == 3 and schema.columns[2].is_number:
         raise InputError("no header says what the columns are. Add one, such as id,term,weight or id,text,stars")
     if text := schema.find(*_TEXT_NAMES) or (found[0] if len(found) == 1 else None):
-        return [text]
+        heading = schema.find("subject", "title")
+        return [heading, text] if heading in found and heading and heading != text else [text]
     if found:
         raise InputError(f"any of {', '.join(names(found[:10]))} may hold the text. Choose with columns := [...]")
-    raise InputError(f"found no column of text or tokens, nor term and weight, among: {schema.with_types}")
+    advice = ". Join the labels to their documents" if schema.find("cluster") else ""
+    raise InputError(f"found no column of text or tokens, nor term and weight, among: {schema.with_types}{advice}")

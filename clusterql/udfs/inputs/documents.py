@@ -79,7 +79,8 @@ class Documents(Kind):
         # Rows of terms with a whole number for a key are read once, and need not be held.
         once = form.name == "sparse" and not (scope.cuts or scope.tracked) and form.key[0].is_integer
         rows = scope.source.relation if once and len(form.key) == 1 else scope.source.held(pipeline)
-        advice = "Name the columns that identify a document with key := [...], or add one: row_number() OVER () AS id"
+        naming = "id := '...'" if "model" in call.arguments else "key := [...]"
+        advice = f"Name what identifies a document with {naming}, or add a key: row_number() OVER () AS id"
         checks = [pipeline.refuse_nulls(rows, form.key, advice)]
         if form.name != "sparse":
             checks.append(pipeline.refuse_repeats(rows, scope.cuts + form.key, advice))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from clusterql.errors import InputError
-from clusterql.sql.diff import one_version
 from clusterql.sql.history import HIGHEST_ID, MODEL_STATE, History, holds_terms, refuse_flattened, refuse_retyped
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
@@ -21,6 +20,7 @@ from clusterql.udfs.steps import Input, Options
 
 # These three say in their types what a plan must know before it has read a row.
 METHOD, COLUMNS, PER = "model_method", "model_columns", "model_per"
+KEY = "model_key"  # likewise, in a model of documents whose key was named
 # All that prediction needs, exactly and in scaled units. The columns before it show the same in the user's units.
 STATE = MODEL_STATE
 STATE_STRUCTURE = {
@@ -47,12 +47,13 @@ def is_model(schema: Schema) -> bool:
 
 @dataclass(frozen=True)
 class Stored:
-    """A model that a call was given. A versioned one stands for its latest version."""
+    """A model that a call was given. A versioned one stands for the latest version of each group."""
 
     relation: str
     method: Method
     columns: list[str]
     per: list[Column]
+    key: Sequence[str] = ()
 
     @classmethod
     def of(cls, pipeline: Pipeline, source: Source) -> "Stored":
@@ -76,8 +77,9 @@ class Stored:
             raise InputError(f"a model of documents needs the columns size, terms and weights, but has: {schema}")
         relation = source.held(pipeline)
         if schema.find("version") and schema.find(HIGHEST_ID):
-            relation = one_version(pipeline, History.of("model", relation, schema, None, None), None, None)
-        return cls(relation, METHODS[name], columns.listed_names, groups)
+            relation = History.of("model", relation, schema, None, None).latest_of_groups(pipeline)
+        key = schema.find(KEY)
+        return cls(relation, METHODS[name], columns.listed_names, groups, key.listed_names if key else ())
 
     @property
     def of_documents(self) -> bool:
@@ -100,6 +102,8 @@ class Stored:
                 f"the model needs {listed(map(identifier, missing))}, which the source lacks. Its columns are: {schema}"
             )
         call.arguments |= {"columns": self.columns, "per": [column.name for column in self.per]}
+        if not call["id"] and schema.find_all(self.key):
+            call.arguments["key"] = list(self.key)
 
 
 def predictions(model: Source, method: Method, scope: Scope, reading: Reading) -> Source:

@@ -76,6 +76,8 @@ def plan(call: Call, method: Method) -> tuple[Job, str]:
         read, stored = [feature["name"] for feature in inputs], f"{_ROW}.state"
     columns = {"cluster": "cluster", "size": "size"} | shown | {layout.METHOD: name_list([Column(method.name, "")])}
     columns[layout.COLUMNS] = name_list([Column(name, "") for name in read])
+    if of_documents and call["key"]:
+        columns[layout.KEY] = name_list(job.reading.key)
     columns |= ({layout.PER: name_list(scope.per)} if scope.per else {}) | {layout.STATE: stored}
     scope.refuse_clash(list(columns))
     columns = {column.name: column.sql for column in scope.cuts} | columns

@@ -16,7 +16,8 @@ from clusterql.udfs.models import layout, streaming
 SAMPLE = Argument(
     "sample",
     whole(1, 100_000_000),
-    "Fit on this many rows of each group, drawn by `seed`, and label the rest in a stream, in bounded memory.",
+    "Fit on this many rows of each group, drawn by `seed`, and label the rest in a stream, in bounded memory. A "
+    "model's `size`, and the order of the clusters, count the sample.",
     since=1,
 )
 
