@@ -133,7 +133,8 @@ def _inverse(order: Ints) -> Ints:
 
 def _key(request: dict[str, Any], given: dict[str, Frame]) -> tuple[bytes, dict[str, Ints]]:
     """The same for the same rows in any order. Also the order in which it took each frame's rows."""
-    digest, orders = hashlib.sha256(json.dumps(request).encode()), {}
+    digest = hashlib.sha256(json.dumps(request).encode())
+    orders: dict[str, Ints] = {}
     for name, frame in given.items():
         digest.update(json.dumps([name, *frame]).encode())
         plain = [_without_text(column, digest) for column in frame.values()]

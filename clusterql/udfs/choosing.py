@@ -21,6 +21,7 @@ from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.graph import Edges
 from clusterql.udfs.inputs.kind import Items
 from clusterql.udfs.inputs.series import Steps, WholeSeries
+from clusterql.udfs.inputs.stream import Streams
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Method
 from clusterql.udfs.steps import Options, step
@@ -35,8 +36,8 @@ _STRETCH = 1_000  # steps in a row, in a sample of a long series
 
 
 def plan(call: Call) -> str:
-    choices = {n: m for n, m in METHODS.items() if "k" in m.arguments and not isinstance(m.kind, Edges)}
-    name = {"hmm": "hmm_segment", "dtw": "dtw_cluster"}.get(call["method"], call["method"])
+    choices = {n: m for n, m in METHODS.items() if "k" in m.arguments and not isinstance(m.kind, Edges | Streams)}
+    name = {"hmm": "hmm_segment", "ticc": "ticc_segment", "dtw": "dtw_cluster"}.get(call["method"], call["method"])
     if name not in choices:
         raise InputError(f"method must be one of {listed(map(literal, choices))}, not {literal(call['method'])}")
     own = {argument.name: argument for argument in TABLE_FUNCTIONS[name].arguments[1:]}

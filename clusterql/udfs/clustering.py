@@ -1,6 +1,6 @@
 """Declares a clustering function and, if it has a model, the function that returns that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from clusterql.sql.text import listed
@@ -14,6 +14,8 @@ from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Adds, Method, Modelled
 from clusterql.udfs.models import making, sampling
 
+Plan = Callable[[Call], str]
+
 
 def clustering(
     name: str,
@@ -26,11 +28,12 @@ def clustering(
     arguments: Sequence[Argument] = (),
     adds: Mapping[str, Adds] | None = None,
     model: Modelled | None = None,
+    around: Callable[[Plan], Plan] = lambda plan: plan,
 ) -> None:
     """Declare `name`, which runs the function `engine` ('module:function' under clusterql.engine).
 
     That function gets the kind's data, then by name `start` and those of `arguments` that are not NULL and not the
-    kind's own. It returns an object with `labels` and the attributes that `adds` names.
+    kind's own. It returns an object with `labels` and the attributes that `adds` names. `around` wraps the plan.
     """
     others = (*kind.arguments, *kind.optional, *(column.on_request for column in (adds or {}).values()))
     own = [argument.name for argument in arguments if argument not in others]
@@ -43,7 +46,7 @@ def clustering(
         arguments=[kind.source, *arguments, *shared, PER, PREVIOUS, PERIOD, SMOOTH, *sampling.arguments(method)],
         returns=listed([kind.returns, *method.columns]),
         example=example,
-        plan=lambda call: _plan(call, method),
+        plan=around(lambda call: _plan(call, method)),
     )
     declare(function)
     if model:

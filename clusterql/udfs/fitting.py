@@ -44,6 +44,13 @@ class Fit:
     ids: Ints  # the id that the user sees, for each of the engine's labels
     highest_id: int = -1
 
+    @property
+    def sizes(self) -> Ints:
+        """By label. A result whose labels stayed on the workers has counted them."""
+        if not len(self.items.names):
+            return self.result.sizes
+        return np.bincount(self.result.labels[: len(self.items.names)] + 1, minlength=len(self.ids) + 1)[1:]
+
 
 def groups(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Frame]]:
     """The source's rows by `per` group."""

@@ -40,7 +40,7 @@ def ties(old: Corpus, new: Corpus, new_sizes: Ints) -> Ties:
     for y, x in origins.items():
         if cosines[x, y] >= _RIVAL * cosines[x, same[x]]:
             parts[x].append(y)
-    shares = {}
+    shares: dict[tuple[int, int], float] = {}
     for x, ys in parts.items():
         whole = min(cosines[x, ys[0]], 1) ** (np.log(0.5) / np.log(_ALIKE))
         shares |= {(x, y): round(whole, 6) * new_sizes[y] / new_sizes[ys].sum() for y in ys}
@@ -52,7 +52,7 @@ def _alike(old: Corpus, new: Corpus) -> dict[tuple[int, int], float]:
     """The cosine of each pair that is alike, highest first."""
     vocabulary = {term: place for place, term in enumerate(sorted({*old.vocabulary, *new.vocabulary}))}
     before, after = _profiles(old, vocabulary), _profiles(new, vocabulary).T.tocsr()
-    found = []
+    found: list[tuple[float, int, int]] = []
     for start, stop in runtime.blocks(len(old), max(_CELLS // len(new), 1)):
         runtime.checkpoint()
         block = (before[start:stop] @ after).tocoo()

@@ -112,17 +112,12 @@ class _Lloyd(Lloyd):
 
     def splits(self, squares: Any) -> swaps.Splits:
         """On the sample that `find_splits` draws."""
-        k, columns = self.centroids.shape
-        size = max(swaps._LEAST_ROWS, swaps._ROWS_PER_CLUSTER * k)
+        size = swaps.sample_size(len(self.centroids))
         chances = derive(partial(_chances, size, squares.rows, squares.total), squares.held)
         tasks = [partial(_draw, due) for due in np.cumsum([0.5, *collect(np.sum, chances)[:-1]])]
         drawn = collect(tasks, self.points.held, self._rounds, squares.held, chances)
         points, labels, own, weights = map(np.concatenate, zip(*drawn, strict=True))
-        order = np.argsort(labels, kind="stable")
-        edges = np.searchsorted(labels[order], np.arange(k + 1))
-        gains, halves, scratch = np.zeros(k), np.repeat(self.centroids, 2, axis=0), np.empty((4, columns))
-        swaps._split(as_points(points), own, order, weights[order], edges, self.centroids, 0, k, scratch, gains, halves)
-        return swaps.Splits(gains, halves.reshape(k, 2, columns))
+        return swaps.splits_of(as_points(points), labels, own, np.arange(len(own)), weights, self.centroids)
 
 
 def _round(centroids: Floats, erosion: Floats, points: Floats, earlier: _Round | None = None) -> _Round:

@@ -24,18 +24,27 @@ class Splits:
     halves: Floats  # (k, 2, d)
 
 
+def sample_size(k: int) -> int:
+    return max(_LEAST_ROWS, _ROWS_PER_CLUSTER * k)
+
+
 def find_splits(run: Lloyd, squares: Floats) -> Splits:
     """The best split of each cluster. `squares` are the points' squared distances to their centroids."""
-    k, columns = run.centroids.shape
-    rows, weights = _weighted_sample(squares, max(_LEAST_ROWS, _ROWS_PER_CLUSTER * k))
-    order = np.argsort(run.labels[rows], kind="stable")
+    rows, weights = _weighted_sample(squares, sample_size(len(run.centroids)))
+    return splits_of(run.points, run.labels, squares, rows, weights, run.centroids)
+
+
+def splits_of(points: Floats, labels: Ints, squares: Floats, rows: Ints, weights: Floats, centroids: Floats) -> Splits:
+    """From a sample: some `rows` of the points, and the weight of each."""
+    k, columns = centroids.shape
+    order = np.argsort(labels[rows], kind="stable")
     rows, weights = rows[order], weights[order]
-    edges = np.searchsorted(run.labels[rows], np.arange(k + 1))
-    gains, halves = np.zeros(k), np.repeat(run.centroids, 2, axis=0)
+    edges = np.searchsorted(labels[rows], np.arange(k + 1))
+    gains, halves = np.zeros(k), np.repeat(centroids, 2, axis=0)
 
     def block(start: int, stop: int) -> None:
         scratch = np.empty((4, columns))
-        _split(run.points, squares, rows, weights, edges, run.centroids, start, stop, scratch, gains, halves)
+        _split(points, squares, rows, weights, edges, centroids, start, stop, scratch, gains, halves)
 
     in_blocks(block, k, max(1, BLOCK_WORK * k // (100 * (len(rows) + 1) * (columns + 6))))
     return Splits(gains, halves.reshape(k, 2, columns))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from os.path import abspath, getsize, isfile
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import duckdb
@@ -39,7 +38,7 @@ class _Stretch(NamedTuple):
 
 
 def fit_files(method: Method, options: Options, files: Frame) -> Iterator[Fit]:
-    """One fit, unless no row is complete. Its labels give each cluster's size, and are in no row's order."""
+    """One fit, unless no row is complete. It has a model, but no items."""
     if not (reads := _reads(files)):
         return
     inputs = options["inputs"]
@@ -52,10 +51,9 @@ def fit_files(method: Method, options: Options, files: Frame) -> Iterator[Fit]:
     k = options["k"] or best_k(method, points, options)
     found = engine_function(ENGINES[method.name])(points, **method.settings(options | {"k": k}))
     ids = np.argsort(np.lexsort((found.first_rows, -found.sizes)))
-    labels = np.arange(len(ids), dtype=np.min_scalar_type(len(ids))).repeat(found.sizes)
     nothing = np.empty(0, np.int64)
-    items = Items(None, labels, features=Features(np.empty((0, points.width)), nothing, coding))
-    yield Fit(0, 0, items, SimpleNamespace(labels=labels, model=found.model, trace=found.trace), ids)
+    items = Items(None, nothing, features=Features(np.empty((0, points.width)), nothing, coding))
+    yield Fit(0, 0, items, found, ids)
 
 
 def _reads(files: Frame) -> list[list[_Stretch]]:

@@ -1,12 +1,11 @@
 """Clustering of streams by micro-clusters, their state as a table, and their evolution."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from clusterql.udfs.arguments import PER, PERIOD, POSITIVE, PREVIOUS, SEED, Argument, K, one_of, source, whole
 from clusterql.udfs.clustering import clustering
-from clusterql.udfs.declaration import FUNCTIONS, TABLE_FUNCTIONS, TableFunction, declare
+from clusterql.udfs.declaration import TableFunction, declare
 from clusterql.udfs.inputs.stream import Streams
 from clusterql.udfs.streams import evolution, feeding, labelling
 from clusterql.udfs.streams.clocks import DURATION, DURATION_OR_ZERO, MOMENT
@@ -33,9 +32,8 @@ def _stream_method(name: str, kind: Streams, description: str, arguments: Sequen
         description=f"{description} `previous` may also be a state from `{name}_model`, which the stream goes on from.",
         arguments=arguments,
         example=f"FROM {name}('readings', {settings})",
+        around=partial(labelling.or_from_state, method=name, kind=kind),
     )
-    FUNCTIONS.remove(function := TABLE_FUNCTIONS[name])
-    declare(replace(function, plan=labelling.or_from_state(function.plan, name, kind)))
     declare(
         TableFunction(
             name=f"{name}_model",

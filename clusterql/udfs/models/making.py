@@ -118,9 +118,9 @@ def describe(options: Options, given: dict[str, Frame]) -> Frame:
             continue
         fit = _with_empty(fit)
         order = np.argsort(fit.ids)[(fit.ids < 0).sum() :]
-        sizes = np.bincount(fit.result.labels[: len(fit.items.names)] + 1, minlength=len(fit.ids) + 1)[1:]
         marks = {GROUP: fit.group, PERIOD_TOKEN: fit.period, HIGHEST_ID: fit.highest_id}
-        part = {"cluster": fit.ids[order], "size": sizes[order]} | {n: np.full(len(order), v) for n, v in marks.items()}
+        part = {"cluster": fit.ids[order], "size": fit.sizes[order]}
+        part |= {name: np.full(len(order), value) for name, value in marks.items()}
         topics = method.kind.topics(fit.items, fit.result)
         trace = getattr(fit.result, "trace", np.empty(0))
         if topics:
