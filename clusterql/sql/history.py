@@ -106,6 +106,8 @@ class History:
         if not version.is_integer:
             raise InputError(f'the column "version" of {label} must hold whole numbers, not {version.type}')
         refuse_retyped(schema)
+        if version.type.startswith("U"):  # plans count back from a version, past 0
+            relation = f"(SELECT * REPLACE (CAST(version AS BIGINT) AS {version.sql}) FROM {relation})"
         if per is None and (stored := schema.find(PER)):
             per = stored.listed_names
         groups = schema.require_all(per, "per")

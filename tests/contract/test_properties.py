@@ -14,21 +14,20 @@ import pytest
 import clusterql
 from clusterql.sql.text import identifier
 from clusterql.udfs.arguments import SOURCE
+from clusterql.udfs.declaration import TABLE_FUNCTIONS
 from clusterql.udfs.functions import FUNCTIONS
 from tests.conftest import EXAMPLE_HISTORY, EXAMPLE_TABLES
 from tests.contract.strange import Call, Stranger, example_arguments
 from tests.contract.subjects import SUBJECTS
 from tests.sql_checks import refuses, rows, types, value
 
-SEEDS = range(*map(int, os.environ.get("CLUSTERQL_SEEDS", "0:5").split(":")))
+SEEDS = range(*map(int, os.environ.get("CLUSTERQL_SEEDS", "0:10").split(":")))
 HUNG_SECONDS = 300  # far above compiling on a busy machine
 LEAKS = ("Traceback", "Python", "__cq_", "_clusterql_", "INTERNAL", "report this fault", "nterrupted", "ut of memory")
 RECASTING = {"columns", "key", "id", "time", "weight", "nodes"}  # these change what an item is
 PROMISED = ("cluster_distance", "cluster_probability", "cluster_memberships", "cluster_similarity", "centroid")
 KEYS = ("node", "source", "target", "a", "b", "left_key", "right_key", "series_id")  # the input's values, renamed
 SHAPES = {subject.name: subject.shape for subject in SUBJECTS}
-
-each_function = pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: f"{function.name}-{function.kind}")
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +91,7 @@ def check(stranger, function):
     return None
 
 
-@each_function
+@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: f"{function.name}-{function.kind}")
 def test_a_strange_call_gives_a_sound_result_or_a_clean_error(con, function, monkeypatch, pytestconfig):
     monkeypatch.chdir(pytestconfig.rootpath)
     for seed in SEEDS:
@@ -104,11 +103,11 @@ def test_a_strange_call_gives_a_sound_result_or_a_clean_error(con, function, mon
             raise
 
 
-@each_function
+@pytest.mark.parametrize("function", TABLE_FUNCTIONS.values(), ids=TABLE_FUNCTIONS)
 def test_a_value_of_the_wrong_type_is_refused_by_its_arguments_name(con, function):
     given = example_arguments(function)
     for argument in function.arguments:
-        if function.kind == "table" and not argument.domain.admits({"a": 1}):
+        if not argument.domain.admits({"a": 1}):
             message = refusal(con, f"FROM {Call(function.name, given | {argument.name: '{a: 1}'})}")
             assert f"{function.name}: {argument.name} must be" in message
 
@@ -170,6 +169,12 @@ def test_topics_start_from_a_model_that_was_copied_for_each_group(con):
     con.execute("CREATE OR REPLACE TABLE m AS FROM lda_model('tickets', 3), range(2) groups(g)")
     call = "lda('FROM tickets, range(2) groups(g)', 3, per := 'g', previous := 'm')"
     assert rows(con, f"SELECT count(*), count(DISTINCT (id, cluster)) FROM {call}") == [(180, 90)]
+
+
+def test_versions_may_be_unsigned(con):
+    unsigned = "'SELECT * REPLACE (version::UINTEGER AS version) FROM communities'"
+    for reader in ("cluster_changes({})", "cluster_diff({})", "leiden('edges', previous := {})"):
+        assert rows(con, f"FROM {reader.format(unsigned)}") == rows(con, f"FROM {reader.format('communities')}")
 
 
 def test_a_list_of_enum_values_is_no_series(con):
