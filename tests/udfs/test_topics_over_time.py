@@ -164,3 +164,16 @@ def test_a_quiet_group_keeps_its_model(examples):
         clusterql.save(examples, "topics", fit)
     scores = "SELECT ari(no % 3, cluster), count(cluster) FROM cluster_predict('topics', 'docs') GROUP BY g"
     assert rows(examples, scores) == [(1, 45), (1, 45)]
+
+
+@pytest.mark.parametrize("week", [0, 1, 2])
+def test_a_new_subject_of_few_long_documents_gets_its_own_topic(con, week):
+    """Stories on crude oil join a feed in which most are short notes on earnings."""
+    con.execute(f"""CREATE TABLE feed AS FROM '{data.path("reuters_r8")}'
+                    WHERE label IN ('trade', 'crude') OR (label IN ('earn', 'acq') AND hash(id) % 4 = 0)""")
+    con.execute(f"CREATE VIEW before AS FROM feed WHERE id % 6 = {week} AND label <> 'crude'")
+    con.execute(f"CREATE VIEW after AS FROM feed WHERE id % 6 = {week + 1}")
+    for view, k in (("before", 3), ("after", 4)):
+        clusterql.save(con, "topics", f"FROM lda_model('{view}', {k}, previous := 'topics')")
+    new = "SELECT terms[1] FROM cluster_changes('topics') JOIN topics ON cluster = new_cluster WHERE change = 'emerged'"
+    assert column(con, new) == ["oil"]

@@ -16,6 +16,8 @@ _WIDE_SAMPLE = 20_000  # where there is a free place, for which a small subject 
 # that it leaves no trade for a warm start to make.
 COLD, WARM = 1.5, 2.0
 _ATTEMPTS = 8
+_SPLITS = 8  # the topics of the most words, whose splits are tried
+_LEAST_PART = 15  # documents. A handful of long ones always seem to gain by a topic of their own
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,39 @@ class Moves:
         """With the two closest topics merged and a new one in the free place, if that is clearly better."""
         if not 1 < self.run.k < len(self._words):
             return None
+        for counts in (self._by_documents(worth), self._by_words(worth)):
+            if counts is not None:
+                run = self._fitted(counts)
+                if run.trace[-1] > self.run.trace[-1] and present(run.labels, run.k).all():
+                    return run
+        return None
+
+    def _by_documents(self, worth: float) -> Floats | None:
         gains, groups = self.births(1)
         if gains[0] <= worth * merge_losses(self._products).min() + 1e-3:
             return None
-        run = self._fitted(self._with(self._merged(self.run.k - 1), groups))
-        return run if run.trace[-1] > self.run.trace[-1] and present(run.labels, run.k).all() else None
+        return self._with(self._merged(self.run.k - 1), groups)
+
+    def _by_words(self, worth: float) -> Floats | None:
+        """The sketch counts documents alike, and so misses a subject with few documents and many words."""
+        k, tallies = self.run.k, self._words.tally(self._labels, self.run.k).T
+        partners, alone = merge_losses(self._products).argmin(axis=1), _likelihoods(tallies)
+        losses = alone + alone[partners] - _likelihoods(tallies + tallies[partners])
+        gains, parted = np.zeros(k), np.zeros(len(self._labels), np.bool_)
+        for topic in np.argsort(alone)[:_SPLITS]:
+            if len(rows := np.flatnonzero(self._labels == topic)) >= 2 * _LEAST_PART:
+                halves = Sketch(self._sketch.vectors.some(rows)).partition(2, np.random.default_rng(self.seed))[1]
+                gains[topic] = _likelihoods(self._words.some(rows).tally(halves, 2).T).sum() - alone[topic]
+                gains[topic] *= np.bincount(halves, minlength=2).min() >= _LEAST_PART
+                parted[rows] = halves == 1
+        split = gains.argmax()
+        losses[(np.arange(k) == split) | (partners == split)] = np.inf
+        # Here a split and a merge are measured alike, so a warm start asks only that the one outweigh the other.
+        if gains[split] <= (worth / WARM) ** 0.5 * losses[gone := losses.argmin()] + 1e-3:
+            return None
+        counts = self.run.counts.copy()
+        counts[:, partners[gone]] += counts[:, gone]
+        return self._with(np.delete(counts, gone, axis=1), np.where(parted & (self._labels == split), 0, -1))
 
     def _merged(self, k: int) -> Floats:
         counts = np.zeros((k, len(self.run.counts)), np.float32)
@@ -91,6 +121,12 @@ class Moves:
 
     def _fitted(self, counts: Floats) -> Run:
         return self.trainer.resume(self.trainer.table(counts), counts.shape[1])
+
+
+def _likelihoods(tallies: Floats) -> Floats:
+    """Of each row's words, under its own frequencies."""
+    counts, sizes = tallies.astype(np.float64), tallies.sum(axis=1, dtype=np.float64)
+    return (counts * np.log(np.maximum(counts, 1e-30))).sum(axis=1) - sizes * np.log(np.maximum(sizes, 1e-30))
 
 
 def reshaped(trainer: Trainer, run: Run, k: int, seed: int, worth: float) -> Run:
