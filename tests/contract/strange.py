@@ -26,6 +26,8 @@ NUMBERS = [
     *(f"X::DOUBLE * {factor}" for factor in ("1e-320", "1e-160", "1e-30", "1e18", "1e30", "1e150", "1e305", "-1")),
     *(f"X::DOUBLE + {offset}" for offset in ("1e9", "1e15")),
     "[1e308, -1e308][N % 2 + 1]",
+    "X::DOUBLE * [1e-160, 1][N % 2 + 1]",
+    "X::DOUBLE * [1e-300, 1e300][N % 2 + 1]",
     "if(SOME, 3e38, X)::FLOAT",
     "if(SOME, 2147483647, TRY_CAST(X AS INTEGER))",
     "[9223372036854775807, -9223372036854775808, TRY_CAST(X AS BIGINT)][least(N, 2) + 1]",

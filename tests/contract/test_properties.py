@@ -177,5 +177,15 @@ def test_versions_may_be_unsigned(con):
         assert rows(con, f"FROM {reader.format(unsigned)}") == rows(con, f"FROM {reader.format('communities')}")
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scales", ["1e-160, 1, 1e-160", "1e-300, 1e300, 1e-300"])
+def test_periods_may_be_too_far_apart_to_compare(con, scales):
+    con.execute(f"""CREATE OR REPLACE TABLE far AS SELECT id + 3000 * p AS id, p, noise(id, 1) AS x,
+                    noise(id, 2) * [{scales}][p + 1] AS y FROM range(3000) ids(id), range(3) periods(p)""")
+    assert value(con, "SELECT count(cluster) FROM kmeans('far', 200, period := 'p')") == 9000
+    message = refusal(con, "FROM dbscan('far', 0.1, period := 'p', smooth := 'auto')")
+    assert "scale := true" in message if "1e300" in scales else message is None
+
+
 def test_a_list_of_enum_values_is_no_series(con):
     refuses(con, "SELECT dtw(['a']::ENUM('a')[], [1])", "a must be a list of numbers")

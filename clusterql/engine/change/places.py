@@ -16,6 +16,7 @@ _SAME_GAPS = 1 / 3
 # By what factor its radius may change.
 _SAME_SPREAD = 1.5
 _NEAR_SPREAD = 2
+SQUARABLE = 1e100  # sums of squares stay finite
 _TINY = 1e-9  # relative to the data's extent: what rounding may add to a radius of zero
 
 
@@ -66,15 +67,19 @@ class Places:
         return points if own is self.coding else self.coding.encode(own.decode(points))
 
     def recoded(self, coding: "Coding") -> "Places | None":
-        """The same places in other units, or None if those are of other features."""
+        """The same places in other units, or None if those are of other features, or too far off to square."""
         if coding.names != self.coding.names:
             return None
-        if coding.transforms != self.coding.transforms:
-            features = replace(self.features, points=replace(self, coding=coding).points(), coding=coding)
-            return Places.of(features, self.clusters, len(self.counts))
-        factor = self.coding.scale / coding.scale
-        centres = self.centres * factor + (self.coding.center - coding.center) / coding.scale
-        return replace(self, coding=coding, centres=centres, variances=self.variances * factor**2)
+        with np.errstate(all="ignore"):
+            if coding.transforms != self.coding.transforms:
+                features = replace(self.features, points=replace(self, coding=coding).points(), coding=coding)
+                moved = Places.of(features, self.clusters, len(self.counts))
+            else:
+                factor = self.coding.scale / coding.scale
+                centres = self.centres * factor + (self.coding.center - coding.center) / coding.scale
+                moved = replace(self, coding=coding, centres=centres, variances=self.variances * factor**2)
+            reach = np.abs(moved.centres) + np.sqrt(moved.variances)
+        return moved if (reach[self.counts > 0] <= SQUARABLE).all() else None
 
     def nearest(self, points: Floats, rank: int = 1) -> tuple[Floats, Ints]:
         """The distance to the `rank`th nearest centre, and its cluster; infinity and -1 where there is none."""
@@ -88,7 +93,7 @@ class Places:
         from scipy.spatial import KDTree
 
         distances, found = KDTree(self.centres[placed]).query(points, [rank])
-        return distances[:, 0], placed[found[:, 0]]
+        return distances[:, 0], np.append(placed, -1)[found[:, 0]]  # the tree finds none where distances overflow
 
     def assign(self, points: Floats) -> Ints:
         """The nearest cluster of each point, or -1 for a point beyond its reach."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.change.moments import moments
+from clusterql.engine.change.places import SQUARABLE
 from clusterql.engine.change.smoothing import (
     MOST_WEIGHT,
     UPHEAVAL,
@@ -103,7 +104,8 @@ def _recoded(points: Floats, coding: Coding, now: Features) -> Floats | None:
             values, places = coding.decode(points), {name: place for place, name in enumerate(coding.names)}
             columns = [places.get(name, -1) for name in target.names]
             recoded = target.encode(np.column_stack([values, np.zeros(len(values))])[:, columns])
-        comparable = _extent(recoded) <= _FARTHEST * (_extent(now.points) or 1.0)
+        extent = _extent(now.points) or 1.0
+        comparable = _extent(recoded) <= _FARTHEST * extent and extent <= SQUARABLE
     return np.ascontiguousarray(recoded, now.points.dtype) if comparable else None
 
 
