@@ -57,7 +57,7 @@ def _frame(points: Parts, covariance: str, k: int) -> Frame:
     lows, highs = np.array(collect(_extent, points.held), np.float64).swapaxes(0, 1)
     extents = np.column_stack([lows.min(axis=0), highs.max(axis=0)])
     varying = extents[:, 0] < extents[:, 1]
-    check(points.longest, max(1, int(varying.sum())), covariance, k)
+    check(points.longest, len(varying), covariance, k)
     sample = as_columns(points[evenly(len(points), SPREAD_SAMPLE)])
     centre = sample[:, 0].copy()
     if not varying.any():

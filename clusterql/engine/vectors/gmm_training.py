@@ -18,6 +18,7 @@ from clusterql.errors import InputError
 
 COVARIANCES = ("full", "diagonal", "tied", "spherical")
 MAX_COVARIANCE_ENTRIES = 20_000_000  # over all components
+MAX_FULL_CHANNELS = 2048  # one factoring of a wider covariance takes seconds, and cannot be interrupted
 MAX_WORK = 10**12  # multiply-adds in one round: minutes
 _REFIT_WORK = 4_000_000_000  # a round's multiply-adds, summed over the refits
 _WIDEST_STEP = 2.0  # that of an even flag; a rare one must still be able to mark a cluster
@@ -52,8 +53,8 @@ class Frame:
     @classmethod
     def of(cls, points: Floats, covariance: str, k: int) -> tuple["Frame", Floats]:
         """The frame, and the points in it as (channels, points)."""
+        check(len(points), points.shape[1], covariance, k)  # the model has the constant columns too
         varying = varying_columns(points)
-        check(len(points), int(varying.sum()), covariance, k)
         columns = as_columns(points if varying.all() else points[:, varying])
         centre = points[0].astype(np.float64)
         centre[varying], spread = centre_and_spread(columns)
@@ -263,8 +264,10 @@ def check(rows: int, channels: int, covariance: str, k: int) -> None:
         raise InputError(f"k is {k}. Ask for at least 1 cluster.")
     full, k = covariance in ("full", "tied"), min(k, rows)
     check_size(rows, k)
-    if _work(rows, channels, full, k) > MAX_WORK or (full and k * channels**2 > MAX_COVARIANCE_ENTRIES):
+    too_wide = full and (channels > MAX_FULL_CHANNELS or k * channels**2 > MAX_COVARIANCE_ENTRIES)
+    if too_wide or _work(rows, channels, full, k) > MAX_WORK:
         raise InputError(
             f"A mixture of {k:,} {covariance} covariances on {rows:,} rows of {channels:,} columns is too large. "
             f"Use {'covariance := ' + repr('diagonal') + ', ' if full else ''}fewer columns or fewer clusters."
+            + ("" if too_wide else " Or fit with sample := 100000.")
         )

@@ -82,7 +82,7 @@ def check(rows: int, columns: int, k: int, restarts: int | None, max_iterations:
     if k * rows * (columns + 6) > MAX_WORK:
         raise InputError(
             f"k-means with k = {k:,} on {rows:,} rows of {columns:,} columns would take hours. "
-            "Lower k, or fit a sample and predict the rest."
+            "Lower k, or fit on fewer rows with sample := ..."
         )
 
 

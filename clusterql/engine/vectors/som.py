@@ -126,7 +126,7 @@ def _check(points: Floats, width: int, height: int) -> None:
     if rows * width * height * (points.shape[1] + 6) > 10 * MAX_WORK:
         raise InputError(
             f"a map of {width:,} by {height:,} on {len(points):,} rows of {points.shape[1]:,} columns would take "
-            "hours. Lower width or height, or fit a sample and predict the rest"
+            "hours. Lower width or height, or fit on fewer rows with sample := ..."
         )
 
 
