@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,12 @@ EXAMPLE_HISTORY = """
     INSERT INTO edges VALUES (24, 25), (25, 26);
     INSERT INTO communities FROM next_version('communities', $$FROM leiden('edges')$$);
 """
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_is_heard():
+    """A shell starts a background job with SIGINT ignored, and a test that sends it would wait for ever."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

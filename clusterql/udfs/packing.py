@@ -3,14 +3,16 @@
 On its way through `list()` a column is copied four times, and its strings may not add up to over 2 GB.
 """
 
+from itertools import chain
 from typing import Any
 
-from clusterql.errors import InputError
+from clusterql.engine import runtime
 from clusterql.sql.text import struct
 from clusterql.udfs import frames
 from clusterql.udfs.frames import Blobs, Frame
 
 FIELD = "packed batches"
+_BATCHES_A_TASK = 64
 
 
 def packed(relation: str, columns: dict[str, str]) -> tuple[str, dict[str, str]]:
@@ -36,15 +38,17 @@ def unpack(batches: Blobs) -> Frame:
     if not len(batches):
         return {}
     options = pa.ipc.IpcReadOptions(use_threads=False)
-    try:
-        table = pa.concat_tables(
-            pa.ipc.open_stream(one.as_buffer(), options=options).read_all() for one in batches.array
-        )
-        table.validate(full=True)
-    except (pa.ArrowInvalid, OSError) as error:
-        raise InputError("the rows arrived damaged. Please report this fault") from error
+
+    def read(block: tuple[int, int]) -> list[Any]:
+        some = batches.array[slice(*block)]
+        return [pa.ipc.open_stream(one.as_buffer(), options=options).read_next_batch() for one in some]
+
+    parts = list(chain.from_iterable(runtime.parallel(read, runtime.blocks(len(batches), _BATCHES_A_TASK))))
+    if "key" in parts[0].schema.names:  # threads shuffle the batches, and a table that was in order is so again
+        parts.sort(key=lambda part: part["key"][0].as_py() or 0)
+    table = pa.Table.from_batches(parts)
     columns = dict(zip(table.column_names, table.columns, strict=True))
-    del table  # so that each column's batches go as soon as it is whole
+    del parts, table  # so that each column's batches go as soon as it is whole
     frame = {}
     while columns:
         name, column = columns.popitem()

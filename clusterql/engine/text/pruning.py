@@ -50,6 +50,9 @@ def prune(
 def onto(corpus: Corpus, vocabulary: Sequence[str]) -> Corpus:
     """The same documents over another sorted vocabulary, without the terms that it lacks."""
 
+    if corpus.vocabulary == vocabulary:
+        return corpus
+
     def position(term: str) -> int:
         at = bisect_left(vocabulary, term)
         return at if at < len(vocabulary) and vocabulary[at] == term else -1

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.topics.admixture_passes import padded
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.model import Topics
+from clusterql.engine.topics.tables import padded
 from clusterql.engine.topics.words import Words
 from clusterql.engine.vectors.memberships import Soft
 

@@ -1,7 +1,7 @@
 """The E-step of a model in which each document mixes topics, in SIMD registers across the topics.
 
 No word's assignment is stored. Word w of a document belongs to topic t in proportion to shares[t] * table[w, t], so
-one ratio for each of the document's terms is enough to rebuild it. Rows are padded with zeros to whole vectors.
+one ratio for each of the document's terms is enough to rebuild it.
 """
 
 from typing import Any
@@ -14,16 +14,7 @@ from numba.core import cgutils
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 from clusterql.engine.lanes import LANES, greater, instruction, load, multiply_add, spread, store
-
-_LINE = 64  # bytes
-
-
-def padded(rows: int, k: int) -> Floats:
-    """Zeros in rows of whole vectors, none of which straddles a cache line."""
-    width = -(-k // LANES) * LANES
-    room = np.zeros(rows * width + _LINE // 4, np.float32)
-    first = -room.ctypes.data % _LINE // 4
-    return room[first : first + rows * width].reshape(rows, width)
+from clusterql.engine.topics.tables import weighted_rows
 
 
 @instruction
@@ -49,20 +40,6 @@ def _word_probabilities(terms: Labels, table: Floats, shares: Floats, out: Float
         for slot in range(slots):
             products = multiply_add(load(table, row + slot), load(shares, slot), products)
         out[cell] = _total(products)
-
-
-@lean_step
-def weighted_rows(terms: Labels, weights: Floats, table: Floats, slot: int) -> Any:
-    """One vector of the sum of the terms' rows. Two sums in turn hide the latency of each."""
-    slots = table.shape[1] // LANES
-    even = odd = spread(np.float32(0))
-    for cell in range(1, len(terms), 2):
-        even = multiply_add(load(table, terms[cell - 1] * slots + slot), spread(weights[cell - 1]), even)
-        odd = multiply_add(load(table, terms[cell] * slots + slot), spread(weights[cell]), odd)
-    if len(terms) % 2:
-        last = len(terms) - 1
-        even = multiply_add(load(table, terms[last] * slots + slot), spread(weights[last]), even)
-    return multiply_add(even, spread(np.float32(1)), odd)
 
 
 @lean_step

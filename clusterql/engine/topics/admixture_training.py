@@ -13,9 +13,9 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.topics.admixture_model import LEAST_WEIGHT, infer
-from clusterql.engine.topics.admixture_passes import padded
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.sketch import Sketch
+from clusterql.engine.topics.tables import padded
 from clusterql.engine.topics.words import TINY_PRIOR, Words
 from clusterql.errors import InputError
 

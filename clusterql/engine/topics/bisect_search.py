@@ -17,7 +17,7 @@ from clusterql.engine.topics.sparse import Rows, groups_of
 
 _AHEAD = 256  # clusters whose halves are split before their turn
 _BUDGET = 10**8  # cells x rounds, both of refinement and of the moves within one
-_ROUNDS = 4, 100  # least and most
+_ROUNDS = 2, 100  # least and most
 _LARGE = 200_000  # cells, from which refinement stops once each document is at its nearest centroid
 _MARGIN = 1.25  # times a merge's loss, that a split must gain to take its place
 _NOISE = 1e-9

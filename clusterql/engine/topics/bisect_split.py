@@ -13,9 +13,9 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 from clusterql.engine.lanes import LANES, load, multiply_add, spread, store
-from clusterql.engine.topics.admixture_passes import padded, weighted_rows
 from clusterql.engine.topics.bisect_moves import move
 from clusterql.engine.topics.sparse import TASK_CELLS, Groups, Rows, cells_of, products, tasks
+from clusterql.engine.topics.tables import padded, weighted_rows
 
 _SAMPLE_CELLS = 2**21  # a larger cluster is searched on a sample, which keeps a kernel call short
 _ROUNDS_AFTER_SAMPLE = 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Corpus:
         """Distinct terms by document."""
         return np.diff(self.offsets)
 
-    @property
+    @cached_property
     def frequencies(self) -> Ints:
         """In how many documents each term is."""
         return np.bincount(self.terms, minlength=len(self.vocabulary))

@@ -14,8 +14,8 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 from clusterql.engine.lanes import LANES, below, load, multiply_add, prefetch, spread, store
-from clusterql.engine.topics.admixture_passes import padded
 from clusterql.engine.topics.sparse import TASK_CELLS, Rows, cells_of, each_alone, lowest_bit, products, tasks
+from clusterql.engine.topics.tables import padded
 
 _TILE_CELLS = 2**20
 _TILE_SIZES = 512, 16384  # centroids

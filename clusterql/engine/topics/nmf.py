@@ -15,13 +15,13 @@ from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.labels import by_size
 from clusterql.engine.topics import bisect
 from clusterql.engine.topics.admixture_model import canonical
-from clusterql.engine.topics.admixture_passes import padded
 from clusterql.engine.topics.bisect_moves import centroids_of
 from clusterql.engine.topics.bisect_search import Search
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.model import Topics
 from clusterql.engine.topics.nmf_factors import Factors, Matrix, Trainer
 from clusterql.engine.topics.sparse import rows_of
+from clusterql.engine.topics.tables import padded
 from clusterql.engine.topics.weighting import Weighted, unit
 from clusterql.engine.topics.words import check_size, present
 from clusterql.engine.vectors.memberships import Soft, SoftFit

@@ -16,8 +16,8 @@ from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.labels import argsort, positions
 from clusterql.engine.lanes import LANES, add_squared_gap, below, load, multiply_add, spread, store, where_less
-from clusterql.engine.topics.admixture_passes import padded, weighted_rows
 from clusterql.engine.topics.sparse import Rows, frozen, rows_of, tasks
+from clusterql.engine.topics.tables import padded, weighted_rows
 
 _TASK_WORK = 2**23
 _SWEEPS = 2

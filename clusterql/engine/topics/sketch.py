@@ -15,7 +15,7 @@ from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.jit import lean_kernel
 from clusterql.engine.labels import dense
 from clusterql.engine.lanes import LANES, store
-from clusterql.engine.topics.admixture_passes import padded, weighted_rows
+from clusterql.engine.topics.tables import padded, weighted_rows
 from clusterql.engine.topics.words import Words
 
 _SWEEPS = 20

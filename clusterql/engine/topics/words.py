@@ -8,8 +8,9 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
-from clusterql.engine.topics.admixture_passes import expect, padded
+from clusterql.engine.topics.admixture_passes import expect
 from clusterql.engine.topics.corpus import Corpus
+from clusterql.engine.topics.tables import padded
 from clusterql.engine.vectors.memberships import MAX_MEMBERSHIPS
 from clusterql.errors import InputError
 

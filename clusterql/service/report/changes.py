@@ -1,6 +1,7 @@
 """The rows of `cluster_lineage`, in words."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -9,6 +10,7 @@ from clusterql.service.report.story import Cell, Figure, Table
 from clusterql.service.report.subject import Subject
 from clusterql.service.report.timeline import Timeline
 from clusterql.service.report.workspace import call
+from clusterql.sql.history import holds_terms
 from clusterql.sql.schema import names
 from clusterql.sql.text import listed
 
@@ -109,6 +111,20 @@ def headline(subject: Subject, timeline: Timeline, every: list[Link]) -> str:
     return f"{words.joined(told)} {timeline.during(last)}"
 
 
+def _top_words(subject: Subject) -> Callable[[int, Any], str]:
+    """What a topic was about in a version, or when it was last seen before that."""
+    if not holds_terms(subject.schema):
+        return lambda version, label: ""
+    listing = "SELECT cluster, list((version, terms[:4]) ORDER BY version DESC)"
+    seen = dict(subject.space.fetch(f"{listing} FROM {subject.rows.name} GROUP BY cluster"))
+
+    def about(version: int, label: Any) -> str:
+        terms = next((terms for then, terms in seen.get(label, []) if then <= version and terms), [])
+        return f": {', '.join(words.text(term, 30) for term in terms)}" if terms else ""
+
+    return about
+
+
 def figure(subject: Subject, timeline: Timeline, every: list[Link]) -> Figure:
     by_version: dict[int, list[Link]] = {}
     for link in every:
@@ -120,10 +136,11 @@ def figure(subject: Subject, timeline: Timeline, every: list[Link]) -> Figure:
             events += [(version, event) for event in _events(subject, by_version[version])]
     if not events:
         return Figure("changes", "No changes", f"No {noun} has split, merged, come, gone or changed by much.")
+    about = _top_words(subject)
     rows = [
         [
             Cell(timeline.name(version)),
-            Cell(event.sentence, subject.clusters.colour(event.label)),
+            Cell(event.sentence + about(version, event.label), subject.clusters.colour(event.label)),
             *(Cell("" if size is None else f"{size:,}", numeric=True) for size in (event.before, event.after)),
         ]
         for version, event in events[:most]

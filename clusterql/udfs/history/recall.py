@@ -146,7 +146,8 @@ def snapshot(frame: Frame, described: Sequence[Options]) -> Snapshot:
     if "terms" in frame:
         if len(np.unique(frame["cluster"])) < len(frame["cluster"]):
             raise InputError("a version of a model must have each cluster once. If it has groups, give per := [...]")
-        return Snapshot.of_terms(frame["cluster"], frame["size"], documents.weighted(frame["terms"], frame["weights"]))
+        terms = documents.weighted(frame["terms"], frame["weights"])[0]
+        return Snapshot.of_terms(frame["cluster"], frame["size"], terms)
     coded = None
     if described and all(features.slot(feature["name"]) in frame for feature in described):
         coded = features.coded(frame, described)

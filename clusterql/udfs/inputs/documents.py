@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clusterql.engine.arrays import Ints, Labels
+from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.labels import argsort, dense
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.named import NamedTopics
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import ROW
 from clusterql.sql.schema import names
-from clusterql.udfs import arguments
+from clusterql.udfs import arguments, frames
 from clusterql.udfs.arguments import Argument, Domain, number, one_of, whole
 from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.inputs.document_forms import Form
@@ -48,6 +48,7 @@ PRUNING = (
     ),
     Argument("max_terms", whole(1), f"Keep at most this many terms, the commonest. {_SCALES}"),
 )
+_MANY = 5_000
 _UNPRUNED: Options = {"min_documents": 1, "max_share": 1.0, "max_terms": 2**31 - 1}
 
 
@@ -97,8 +98,7 @@ class Documents(Kind):
             pruned = prune(corpus, **(_UNPRUNED | limits if options["form"] == "sparse" else limits))
         except InputError as error:
             return Items(None, named[:0], unplaced=named, fault=str(error))
-        for name in ("text", "tokens", "term", "weight"):  # the fit needs their memory
-            frame.pop(name, None)
+        release(frame)
         return placed(pruned, named, keyed="key" in frame)
 
     def topics(self, items: Items, result: Any) -> NamedTopics:
@@ -110,6 +110,16 @@ class Documents(Kind):
 
         corpus = smooth_documents(items.data, items.keys, Past(past.data, past_labels, past.keys), weight)
         return items if corpus is None else replace(items, data=corpus, names=named(items.names, len(corpus)))
+
+
+def release(frame: Frame) -> None:
+    """Let go of documents or terms that have been counted, since the work ahead needs their memory."""
+    import pyarrow as pa
+
+    for name in ("text", "tokens", "term", "weight", "terms", "weights", "idf"):
+        frame.pop(name, None)
+    if frames.length(frame) > _MANY:
+        pa.default_memory_pool().release_unused()
 
 
 def placed(corpus: Corpus, named: Ints, *, keyed: bool) -> Items:
@@ -152,15 +162,18 @@ def _sort_in_place(frame: Frame) -> None:
         frame[name] = frame[name][order]
 
 
-def weighted(terms: Lists, weights: Lists) -> Corpus:
-    """A model's columns of those names, as a row for each cluster."""
+def weighted(terms: Lists, weights: Lists, idf: Lists | None = None) -> tuple[Corpus, Floats]:
+    """A model's columns of those names, as a row for each cluster; and each term's idf, or 1."""
     from clusterql.engine.text.counting import count
 
     sound = (weights.values >= 0) & np.isfinite(weights.values)
     if not (np.array_equal(terms.offsets, weights.offsets) and sound.all()):
         raise InputError("each term of a model needs a weight, finite and 0 or more")
     tokens, kept = as_tokens(terms, [])
-    return count(tokens, weights.values[kept])
+    factors = np.ones(len(tokens.vocabulary))
+    if idf is not None and len(idf.values):
+        factors[tokens.terms] = idf.values[kept]
+    return count(tokens, weights.values[kept]), factors
 
 
 def as_tokens(lists: Lists, left_out: list[str]) -> tuple["Tokens", Any]:

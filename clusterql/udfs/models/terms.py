@@ -84,11 +84,7 @@ def _load(part: Frame) -> Fitted:
     numbers = (idf.values, part["floor"], part["prior"])
     if not (sound and all(np.isfinite(values).all() and (values >= 0).all() for values in numbers)):
         raise InputError(DAMAGED)
-    rows = documents.weighted(terms, part["weights"])
-    factors = np.ones(len(rows.vocabulary))
-    if len(idf.values):
-        tokens, kept = documents.as_tokens(terms, [])
-        factors[tokens.terms] = idf.values[kept]
+    rows, factors = documents.weighted(terms, part["weights"], idf)
     topics = NamedTopics.of(rows, part["floor"], part["prior"], factors)
     return Fitted(part["cluster"], topics, json.loads(part["settings"].words[settings[0]]))
 
@@ -98,14 +94,16 @@ def applied(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, It
     from clusterql.engine.text.pruning import onto
 
     states = load(given["model"])
+    documents.release(given["model"])
     for group, part in frames.split(given["rows"], "group"):
         known = states.get(group)
         corpus, named = documents.counted(part, options | (known or next(iter(states.values()))).settings)
+        documents.release(part)
         if known is None:
             yield group, Items(None, named[:0], unplaced=named), None
             continue
         topics = known.model
         if known.settings["open"]:
             topics = topics.over(sorted({*topics.vocabulary, *corpus.vocabulary}))
-        items = documents.placed(onto(corpus, topics.vocabulary), named, keyed=False)
-        yield group, items, replace(known, model=topics.model)
+        corpus = onto(corpus, topics.vocabulary)
+        yield group, documents.placed(corpus, named, keyed=False), replace(known, model=topics.model)

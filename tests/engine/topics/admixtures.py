@@ -9,17 +9,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from clusterql.engine.text.counting import count_texts
 from clusterql.engine.text.pruning import prune
 from clusterql.engine.text.utf8 import Utf8
-from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.model import Topics
 from tests import data
-
-
-def corpus_of(matrix):
-    matrix = np.asarray(matrix, np.float64)
-    documents, terms = np.nonzero(matrix)
-    offsets = np.searchsorted(documents, np.arange(len(matrix) + 1))
-    vocabulary = [f"t{term:05}" for term in range(matrix.shape[1])]
-    return Corpus(offsets, terms.astype(np.int32), matrix[documents, terms], vocabulary)
 
 
 def subjects(k, terms=1000, seed=0):

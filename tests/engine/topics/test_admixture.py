@@ -11,7 +11,8 @@ from clusterql.engine.topics.admixture_model import log_likelihood, predict
 from clusterql.engine.topics.hdp import hdp
 from clusterql.engine.topics.lda import from_labels, lda
 from clusterql.engine.topics.plsa import plsa
-from tests.engine.topics.admixtures import corpus_of, draw, likeness, matrix_of, select, subjects
+from tests.engine.topics.admixtures import draw, likeness, matrix_of, select, subjects
+from tests.engine.topics.cosines import corpus_of
 
 
 @pytest.fixture(params=[lda, plsa, lambda corpus, k, **settings: hdp(corpus, **settings)], ids=["lda", "plsa", "hdp"])

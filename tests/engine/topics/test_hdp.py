@@ -5,7 +5,8 @@ from sklearn.metrics import adjusted_mutual_info_score as ami
 
 from clusterql.engine.topics.hdp import _Franchise, hdp
 from clusterql.errors import InputError
-from tests.engine.topics.admixtures import corpus_of, draw, likeness, real, subjects
+from tests.engine.topics.admixtures import draw, likeness, real, subjects
+from tests.engine.topics.cosines import corpus_of
 
 
 @pytest.mark.parametrize(("k", "documents"), [(1, 200), (3, 300), (10, 800), (30, 1500)])

@@ -12,7 +12,8 @@ from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.lda import from_labels, lda, log_likelihood, predict
 from clusterql.errors import InputError
 from tests import data
-from tests.engine.topics.admixtures import corpus_of, draw, likeness, matrix_of, real, select, subjects
+from tests.engine.topics.admixtures import draw, likeness, matrix_of, real, select, subjects
+from tests.engine.topics.cosines import corpus_of
 
 
 def perplexity(model, corpus):

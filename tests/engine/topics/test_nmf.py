@@ -75,6 +75,8 @@ def test_bad_requests_are_refused():
         with pytest.raises(InputError):
             nmf(corpus_of(np.eye(3)), **settings)
     with pytest.raises(InputError, match="would take hours"):
+        nmf(corpus_of(np.ones((41_000, 1))), 5_000)
+    with pytest.raises(InputError, match="at most 5,000"):
         nmf(corpus_of(np.ones((12_000, 1))), 12_000)
 
 

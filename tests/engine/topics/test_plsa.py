@@ -3,7 +3,8 @@ from sklearn.decomposition import NMF
 from sklearn.metrics import adjusted_mutual_info_score as ami
 
 from clusterql.engine.topics.plsa import log_likelihood, plsa
-from tests.engine.topics.admixtures import corpus_of, draw, matrix_of, real, subjects
+from tests.engine.topics.admixtures import draw, matrix_of, real, subjects
+from tests.engine.topics.cosines import corpus_of
 
 
 def test_is_as_likely_as_nmf_under_the_kl_divergence():

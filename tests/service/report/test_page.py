@@ -154,3 +154,12 @@ def test_several_charts_show_in_one_notebook(shop, browser, tmp_path):
         assert sorted(marks) == sorted(output.names)
         assert all(marks[name][0] > 5 for name in marks.keys() & {"flow", "sizes"})
     assert browser.complaints() == []
+
+
+def test_a_change_of_topics_names_their_words(examples, tmp_path):
+    docs = "$$FROM tickets WHERE id >= 60 OR id % 3 < 2$$"
+    for week, k in ((2, 2), (16, 3)):
+        clusterql.save(examples, "topics", f"FROM lda_model($q$FROM query({docs}) WHERE day(week) = {week}$q$, {k})")
+    word = examples.sql("SELECT terms[1] FROM topics WHERE cluster = 2").fetchall()[0][0]
+    clusterql.plot(examples, "topics").save(tmp_path / "topics.html")
+    assert f"Topic 2 emerged: {word}, " in (tmp_path / "topics.html").read_text("utf-8")
