@@ -1,4 +1,8 @@
-"""One run of each of the largest jobs, from Parquet to Parquet, in a process that is killed if it passes its cap."""
+"""One run of each of the largest jobs, from Parquet to Parquet, against a cap on memory.
+
+DuckDB may use 80% of the cap, as it does in a container.
+A job that passes the cap is marked, and killed at half as much again.
+"""
 
 import argparse
 import multiprocessing
@@ -50,7 +54,7 @@ SAMPLED = "SELECT label, cluster FROM kmeans('input.parquet', 20, sample := 200_
 AMI = "SELECT printf('AMI %.3f', ami(label, cluster)) FROM 'result.parquet'"
 LABELS = "JOIN (SELECT DISTINCT id, label FROM 'input.parquet') USING (id)"
 JOBS = [
-    Job("kmeans, 100M x 8", 4, points("range AS id, "), [SAMPLED], AMI),
+    Job("kmeans, 100M x 8 with a key", 4, points("range AS id, "), [SAMPLED], AMI),
     Job("kmeans, 100M x 8 without a key", 4, points(""), [SAMPLED], AMI),
     Job(
         "leiden, 100M edges",
@@ -85,7 +89,7 @@ def prepare(job, folder):
 
 
 def run(job, folder, figures):
-    con = connect(folder).execute(f"SET memory_limit = '{job.gigabytes / 2}GB'")
+    con = connect(folder).execute(f"SET memory_limit = '{0.8 * job.gigabytes}GiB'")
     started = time.perf_counter()
     for statement in [*job.statements[:-1], f"COPY ({job.statements[-1]}) TO 'result.parquet'"]:
         con.execute(statement.replace(" TO '", f" TO '{folder}/"))
@@ -104,12 +108,13 @@ def main():
                 child = processes.Process(target=target, args=(job, folder, *arguments))
                 child.start()
                 while child.is_alive():
-                    if target is run and psutil.Process(child.pid).memory_info().rss > job.gigabytes << 30:
+                    if target is run and psutil.Process(child.pid).memory_info().rss > 1.5 * job.gigabytes * 2**30:
                         child.kill()
                     child.join(0.05)
-            found = "failed, or passed the cap | |"
+            found = "failed, or was killed | |"
             if child.exitcode == 0:
-                found = f"{figures[0]:.0f} | {figures[1]:,.0f} | {connect(folder).sql(job.quality).fetchall()[0][0]}"
+                peak = f"{figures[1]:,.0f}{', over the cap' * (figures[1] > 1024 * job.gigabytes)}"
+                found = f"{figures[0]:.0f} | {peak} | {connect(folder).sql(job.quality).fetchall()[0][0]}"
             print(f"| {job.name} | {job.gigabytes} GB | {found} |", flush=True)
 
 

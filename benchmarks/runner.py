@@ -12,6 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from pathlib import Path
 
+import psutil
+
 import clusterql
 from benchmarks import cases
 from benchmarks.case import Case, store
@@ -46,7 +48,7 @@ def measure(name: str, contender: str, file: str) -> tuple[float, float, str]:
         con.execute(f"CREATE TABLE result AS {run}") if isinstance(run, str) else store(con, "result", run(con))
         times.append(time.perf_counter() - started)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    for worker in multiprocessing.active_children():  # a peer's idle pool would keep this process from ending
+    for worker in psutil.Process().children():  # a peer's idle pool would keep this process from ending
         worker.kill()
     return min(times[1:]), peak, case.quality(con)
 

@@ -105,14 +105,13 @@ def long_texts(con):
         JOIN placed b ON b.label = d.label AND b.place = hash(2 * d.id + 1) % n""")
 
 
-def bisect_and_classify(documents, k, target, large=False):
+def bisect_and_classify(documents, k, target):
     return Case(
         f"bisect and classify, {documents:,} documents, k={k:,}",
         partial(term_rows, documents=documents, subjects=k),
         f"FROM cluster_predict($$FROM bisect_model('cells', {k})$$, 'cells')",
         quality=AMI,
         target=target,
-        large=large,
     )
 
 
@@ -136,7 +135,7 @@ CASES = [
         "lda, livedoor_news",
         partial(load, table="docs", name="livedoor_news"),
         "FROM lda('docs', 9)",
-        {f"Sudachi and tomotopy, {n} rounds": partial(tomotopy, split=japanese, k=9, rounds=n) for n in (200, 500)},
+        {"Sudachi and tomotopy, 200 rounds": partial(tomotopy, split=japanese, k=9, rounds=200)},
         AMI,
         "2x, AMI 0.55",
     ),
@@ -146,6 +145,4 @@ CASES = [
     on_newsgroups("bisect('docs', 20)", with_scikit_learn("bisect"), "2x, AMI 0.54"),
     on_newsgroups("tfidf('docs')", {"scikit-learn": scikit_learn_tfidf}, quality=ROWS),
     bisect_and_classify(50_000, 1_000, "5 s"),
-    bisect_and_classify(500_000, 10_000, "100 s, 4 GB", large=True),
-    Case("lda, 300,000 long documents", long_texts, "FROM lda('docs', 20)", quality=AMI, large=True),
 ]

@@ -31,7 +31,7 @@ def igraph(con):
     import igraph
 
     graphs = (igraph.Graph(edges.tolist()) for edges in each_group(con, "source::BIGINT, target::BIGINT")[1])
-    found = [graph.community_leiden("modularity", n_iterations=-1).membership for graph in graphs]
+    found = [graph.community_leiden("modularity").membership for graph in graphs]
     return {
         "g_id": np.repeat(np.arange(len(found)), [len(labels) for labels in found]),
         "node": np.concatenate([np.arange(len(labels)) for labels in found]),
