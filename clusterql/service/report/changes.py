@@ -119,7 +119,7 @@ def _top_words(subject: Subject) -> Callable[[int, Any], str]:
     seen = dict(subject.space.fetch(f"{listing} FROM {subject.rows.name} GROUP BY cluster"))
 
     def about(version: int, label: Any) -> str:
-        terms = next((terms for then, terms in seen.get(label, []) if then <= version and terms), [])
+        terms: list[str] = next((terms for then, terms in seen.get(label, []) if then <= version and terms), [])
         return f": {', '.join(words.text(term, 30) for term in terms)}" if terms else ""
 
     return about
