@@ -28,17 +28,16 @@ from clusterql.udfs.streams import table
 SCORES = {"items": "BIGINT"} | dict.fromkeys(Scores._fields, "DOUBLE")
 
 
-def given_model(call: Call, source: str = "source") -> layout.Stored:
-    """The argument `model`, by which `call` is then to read `source`."""
+def _model(call: Call) -> layout.Stored:
     model = layout.Stored.of(call.pipeline, call.sources["model"])
-    model.bind(call, source)
+    model.bind(call)
     return model
 
 
 def cluster_predict(call: Call) -> str:
     if table.is_state(call.sources["model"].schema):
         return by_state.cluster_predict(call)
-    model = given_model(call)
+    model = _model(call)
     method = model.method
     if isinstance(method.kind, Vectors):
         return streaming.plan(call, model)
@@ -46,14 +45,15 @@ def cluster_predict(call: Call) -> str:
     if call["top"] == 1:
         return labelling.plan(job, method, predict)
     if job.reading.rows:
-        why = "each document needs an id" if model.of_documents else "the steps of a series have one best path"
-        raise InputError(f"{why}, {'or else' if model.of_documents else 'so'} top must be 1")
+        if model.of_documents:
+            raise InputError("each document needs an id, or else top must be 1")
+        raise InputError("the steps of a series have one best path, so top must be 1")
     ranked = labelling.plan(job, ranking.with_rank(method), predict)
     return f"FROM ({ranked}) ORDER BY {listed(c.sql for c in [*job.scope.per, *job.reading.key])}, {ranking.RANK}"
 
 
 def cluster_score(call: Call) -> str:
-    model = given_model(call)
+    model = _model(call)
     job = Job.of(call, model.method, "source", model)
     rows = job.encoding.decode(job.run(score, {GROUP: "BIGINT"} | SCORES), {})
     return f"SELECT {listed([*(column.sql for column in job.scope.per), *SCORES])} FROM {rows} ORDER BY {GROUP}"
