@@ -5,6 +5,7 @@ import numpy as np
 from clusterql.engine.arrays import Ints, Labels
 
 _MANY = 100_000  # values, from which a kernel repays the time that Numba takes to load
+_NOISE = np.array([-1])
 
 
 def argsort(keys: Ints) -> Ints:
@@ -58,7 +59,7 @@ def by_size(labels: Ints) -> tuple[Ints, Labels]:
 
 def relabel(labels: Ints, ids: Ints) -> Ints:
     """`ids[labels]`, with noise kept at -1."""
-    return np.append(ids, -1)[labels]
+    return np.concatenate((ids, _NOISE))[labels]
 
 
 def positions(sorted_keys: Ints, keys: Ints) -> Ints:

@@ -61,6 +61,8 @@ def checkpoint(step: str = "") -> None:
 
 def blocks(length: int, size: int) -> list[tuple[int, int]]:
     """Cut a range into (start, stop) pairs. They do not depend on the thread count, so neither do sums over them."""
+    if 0 < length <= size:
+        return [(0, length)]
     return [(start, min(start + size, length)) for start in range(0, length, size)]
 
 
@@ -72,12 +74,18 @@ def parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     work = list(items)
     runtime = _current.get()
     helpers = min(runtime.threads, len(work)) - 1
+    if helpers < 1:
+        found = []
+        for item in work:
+            runtime.watcher("")
+            found.append(task(item))
+        return found
     results: dict[int, Result] = {}
     failures: dict[int, BaseException] = {}
     tickets = count()
 
     def drain() -> None:
-        with using(replace(runtime, threads=1, workers=None) if helpers > 0 else runtime):
+        with using(replace(runtime, threads=1, workers=None)):
             while not failures and (index := next(tickets)) < len(work):
                 try:
                     checkpoint()
@@ -85,13 +93,10 @@ def parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
                 except BaseException as failure:
                     failures[index] = failure
 
-    if helpers > 0:
-        # A pool that outlived the call would hang in a forked child.
-        with ThreadPoolExecutor(helpers) as pool:
-            for _ in range(helpers):
-                pool.submit(drain)
-            drain()
-    else:
+    # A pool that outlived the call would hang in a forked child.
+    with ThreadPoolExecutor(helpers) as pool:
+        for _ in range(helpers):
+            pool.submit(drain)
         drain()
     if failures:
         raise failures[min(failures)]

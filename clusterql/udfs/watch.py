@@ -11,6 +11,7 @@ from typing import Any
 from clusterql.errors import Cancelled
 
 _QUIET_SECONDS = 1.0
+_REDRAW_SECONDS = 0.1
 
 _running: set["Watcher"] = set()
 
@@ -24,6 +25,7 @@ class Watcher:
         self.hears_ctrl_c = hears_ctrl_c
         self.cancelled = False
         self._started = time.monotonic()
+        self._due = self._started + _QUIET_SECONDS
         self._bar: Any = None
         self._drawing = threading.Lock()
 
@@ -39,7 +41,8 @@ class Watcher:
     def __call__(self, step: str) -> None:
         if self.cancelled:
             raise Cancelled
-        if time.monotonic() - self._started > _QUIET_SECONDS and sys.stderr is not None:
+        if (now := time.monotonic()) > self._due and sys.stderr is not None:
+            self._due = now + _REDRAW_SECONDS
             with self._drawing:
                 self._draw(step)
 
