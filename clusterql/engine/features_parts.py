@@ -13,7 +13,9 @@ import numpy as np
 
 from clusterql.engine import features, runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.features import Block, Coding, Extent
+from clusterql.engine.coding import Coding, rows_per_block
+from clusterql.engine.features import Block
+from clusterql.engine.ordering import Extent, canonical_order, extent_of, positions
 from clusterql.engine.parts import Parts, collect, combine, derive
 from clusterql.engine.runtime import Held
 
@@ -34,8 +36,9 @@ def encode(
     counts, lows, highs = map(np.array, zip(*collect(_extent, stage), strict=True))
     if not (rows := int(counts.sum())):
         return None
-    extent, width = Extent.of(lows.min(axis=0), highs.max(axis=0)), lows.shape[1]
-    step = features.rows_per_sum(width)
+    extent, width = extent_of(np.array([lows.min(axis=0), highs.max(axis=0)])), lows.shape[1]
+    assert extent is not None
+    step = rows_per_block(width)
     cuts = runtime.blocks(rows, step * -(-max(PART_CELLS // width, 1, -(-rows // MOST_PARTS)) // step))
     stage = _sorted(stage, extent, rows, len(cuts))
     stage = _cut(Parts.of(stage, width), cuts)
@@ -74,18 +77,18 @@ def _extent(raw: Floats) -> tuple[int, Floats, Floats]:
 
 
 def _draw(extent: Extent, every: int, raw: Floats) -> Floats:
-    return features.positions(np.ascontiguousarray(raw[::every]), extent)
+    return positions(np.ascontiguousarray(raw[::every]), extent)
 
 
 def _deal(extent: Extent, bounds: Floats, raw: Floats) -> list[Floats]:
-    stretches = np.searchsorted(bounds, features.positions(raw, extent)).astype(np.int16)
+    stretches = np.searchsorted(bounds, positions(raw, extent)).astype(np.int16)
     ends = np.bincount(stretches, minlength=len(bounds) + 1).cumsum()
     return [raw.take(rows, axis=0) for rows in np.split(np.argsort(stretches, kind="stable"), ends[:-1])]
 
 
 def _sort(extent: Extent, *pieces: Floats) -> Floats:
     raw = np.concatenate(pieces)
-    return raw.take(features.canonical_order(raw, extent, None), axis=0)
+    return raw.take(canonical_order(raw, extent, None), axis=0)
 
 
 def _slice(starts: Ints, length: int, *stretches: Floats) -> Floats:

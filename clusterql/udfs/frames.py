@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,10 +30,15 @@ class Lists:
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def __getitem__(self, rows: Any) -> "Lists":
-        starts, lengths = self.offsets[:-1][rows], self.lengths[rows]
+        if isinstance(rows, slice) and rows.step is None:
+            start, stop, _ = rows.indices(len(self))
+            offsets = self.offsets[start : max(start, stop) + 1]
+            return Lists(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
+        starts = self.offsets[:-1][rows]
+        lengths = self.offsets[1:][rows] - starts
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         return Lists(self.values[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets)
 
@@ -68,7 +74,9 @@ class Blobs:
         return len(self.array)
 
     def __getitem__(self, rows: Any) -> "Blobs":
-        return Blobs(self.array[rows] if isinstance(rows, slice) else self.array.take(np.arange(len(self))[rows]))
+        if isinstance(rows, slice):
+            return Blobs(self.array[rows])
+        return Blobs(self.array.take(np.flatnonzero(rows) if rows.dtype == np.bool_ else rows))
 
     def buffers(self) -> tuple[Any, Ints]:
         """The bytes, and where each value starts in them. A NULL is empty."""
@@ -133,8 +141,8 @@ def split(frame: Frame, by: str) -> Iterator[tuple[int, Frame]]:
             f"there are {len(starts) + 1:,} {by}s, and the limit is {MOST_PARTS:,}. Check that per and period do not "
             "name a key or a fine time, or take some of them at a time"
         )
-    for rows in np.split(order, starts):
-        yield int(values[rows[0]]), take(frame, rows)
+    for start, stop in pairwise([0, *starts.tolist(), len(order)]):
+        yield int(values[order[start]]), take(frame, order[start:stop])
 
 
 def concatenate(frames: Sequence[Frame]) -> Frame:
@@ -148,10 +156,12 @@ def _concatenate(parts: Sequence[Any]) -> Any:
         offsets = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()
         return Lists(_concatenate([part.values for part in parts]), offsets)
     if isinstance(parts[0], Texts):
-        shifts = np.cumsum([0, *(len(part.words) for part in parts[:-1])])
-        codes = [np.where(p.codes < 0, -1, p.codes + shift) for p, shift in zip(parts, shifts, strict=True)]
-        return Texts(np.concatenate(codes), [word for part in parts for word in part.words])
-    return (np.ma if any(np.ma.isMaskedArray(part) for part in parts) else np).concatenate(parts)
+        codes = np.concatenate([part.codes for part in parts])
+        if all(part.words is parts[0].words for part in parts):
+            return Texts(codes, parts[0].words)
+        shifts = np.repeat(np.cumsum([0, *(len(part.words) for part in parts[:-1])]), [len(part) for part in parts])
+        return Texts(np.where(codes < 0, -1, codes + shifts), [word for part in parts for word in part.words])
+    return (np.ma if np.ma.MaskedArray in map(type, parts) else np).concatenate(parts)
 
 
 def from_arrow(array: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clusterql.engine.arrays import Floats
+from clusterql.engine.labels import dense
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
@@ -171,7 +172,8 @@ def _categories(name: str, texts: Texts) -> list[str]:
 def one_hot(texts: Texts, categories: Sequence[str]) -> Floats:
     """A text that is none of the categories is as far from each of them. NULL gives NaN."""
     places = {category: place for place, category in enumerate(categories)}
-    found = np.array([*(places.get(word, -1) for word in texts.words), -1])[texts.codes]
+    used, codes = dense(texts.codes)  # the words may be those of all groups
+    found = np.array([places.get(texts.words[code], -1) if code >= 0 else -1 for code in used.tolist()], int)[codes]
     values = (found[:, None] == np.arange(len(categories))).astype(np.float64)
     values[texts.codes < 0] = np.nan
     return values

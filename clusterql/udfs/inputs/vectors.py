@@ -89,7 +89,7 @@ class Vectors(Kind):
         )
 
     def load(self, frame: Frame, options: Options, coding: "Coding | None" = None) -> Items:
-        from clusterql.engine.features import encode_like
+        from clusterql.engine.features import Features, encode_like
 
         if coding:
             coded = encode_like(coding, features.blocks(frame, options["inputs"]))
@@ -99,7 +99,7 @@ class Vectors(Kind):
             coded.points,
             frame["row"][coded.rows],
             frame["key"][coded.rows] if "key" in frame else None,
-            replace(coded, rows=np.arange(len(coded.rows))),
+            Features(coded.points, np.arange(len(coded.rows)), coded.coding),
             np.delete(frame["row"], coded.rows) if len(coded.rows) < len(frame["row"]) else frame["row"][:0],
         )
 
