@@ -1,7 +1,8 @@
 """The search for good starting centroids, on a sample.
 
 It follows Fritzke (2020, "Breathing k-means"): add a few centroids, iterate, take as many away, iterate, and keep the
-result if it is better. Here centroids come by splits and go by merges.
+result if it is better. Here centroids come by splits and go by merges. A tiny input does as well with Hartigan's moves
+from many seedings.
 """
 
 import math
@@ -10,7 +11,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats
-from clusterql.engine.vectors.hartigan import polish
+from clusterql.engine.vectors.hartigan import best_of, polish
 from clusterql.engine.vectors.lloyd import Lloyd
 from clusterql.engine.vectors.nearest import BLOCK_WORK, row_work
 from clusterql.engine.vectors.seeding import plus_plus, sample
@@ -21,6 +22,8 @@ _ROUNDS = 20
 _TOLERANCE = 2e-3
 _LEAST_WORK = 3_000_000_000  # multiply-adds that a search may always spend; on large inputs, two passes over all rows
 _SMALL_WORK = 1_000_000  # up to this cost of a round, Hartigan's moves and restarts are cheap
+_TINY_WORK = 30_000  # multiply-adds in one sweep of Hartigan's moves
+_TINY_K, _TINY_ROWS = 10, 32  # with more of both, breathing finds optima that the seedings miss
 _SEEDING_WORK = 100_000_000
 _MOST_RESTARTS = 16
 _ROWS_PER_VOTE = 10  # default restarts end once enough agree on the best objective; fewer rows have fewer optima
@@ -28,16 +31,24 @@ _ROWS_PER_VOTE = 10  # default restarts end once enough agree on the best object
 
 def good_start(points: Floats, k: int, random: np.random.Generator, restarts: int | None) -> Floats:
     """At most k centroids, near a good optimum."""
-    work = row_work(k, points.shape[1])
-    budget = max(_LEAST_WORK, 2 * len(points) * work)
-    rows = sample(points, max(32 * k, min(max(128 * k, _SAMPLE_ROWS), BLOCK_WORK // work)), random)
+    columns = points.shape[1]
+    work = row_work(k, columns)
+    # In many dimensions the mean of a few rows is mostly noise, which hides that a cluster should be split.
+    fewest = k * min(max(32, columns // 4), 128)
+    rows = sample(points, max(fewest, min(max(128 * k, _SAMPLE_ROWS), BLOCK_WORK // work)), random)
+    budget = max(_LEAST_WORK, 2 * len(points) * work, min(columns // 16, 32) * len(rows) * work)
+    tiny = len(rows) * k * (columns + 6) <= _TINY_WORK and (k <= _TINY_K or len(rows) <= _TINY_ROWS)
 
     def search(generator: np.random.Generator) -> tuple[float, Floats]:
+        if tiny:
+            return best_of(rows, k, generator, min(max(4, k), _TINY_K) * (1 if restarts else 4))
         run = _breathe(_seed(rows, k, generator), k, max(1, k // 8), budget)
         return float(run.tally.scatter.sum()), run.tally.means[run.tally.sizes > 0]
 
-    if restarts is not None:
-        found = list(runtime.spread(search, random.spawn(restarts), threaded=True))
+    if restarts == 1 or (tiny and not restarts):
+        return search(random)[1]
+    if restarts:
+        found = list(runtime.spread(search, random.spawn(restarts), threaded=not tiny))
     else:
         found = []
         for _ in range(min(_MOST_RESTARTS, max(1, _SMALL_WORK // (len(rows) * work)))):

@@ -7,7 +7,7 @@ with each cluster's size, mean and scatter.
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from clusterql.engine.vectors import kmeans, swaps
 from clusterql.engine.vectors.centroids import Centroids
 from clusterql.engine.vectors.lloyd import Lloyd
 from clusterql.engine.vectors.nearest import as_points, nearest, reassign, squared_distances
-from clusterql.engine.vectors.tally import Tally
+from clusterql.engine.vectors.tally import Tally, Totals
 
 # Up to these, the search for a start may take all the rows for its sample.
 _FEW_ROWS, _FEW_ROWS_PER_CLUSTER = 12_288, 192
@@ -49,14 +49,6 @@ def fit(
     return PartsFit(Centroids(centroids), trace, *points.census(partial(_labels, centroids), len(centroids)))
 
 
-class _Totals(NamedTuple):
-    """What is read of a `Tally`."""
-
-    sizes: Floats
-    means: Floats
-    scatter: Floats
-
-
 @dataclass(frozen=True)
 class _Squares:
     """What is read of an array of squared distances."""
@@ -81,7 +73,7 @@ class _Squares:
 
 
 # Of one part: its labels, its slack, and its report of the points looked at, those moved, and the totals.
-_Round = tuple[Labels, Floats, tuple[int, int, _Totals]]
+_Round = tuple[Labels, Floats, tuple[int, int, Totals]]
 
 
 class _Lloyd(Lloyd):
@@ -90,7 +82,7 @@ class _Lloyd(Lloyd):
     points: Any
     tally: Any
 
-    def _begin(self) -> None:
+    def _begin(self, tally: Tally | None) -> None:
         self._rounds: list[Held] = []
         self._follow()
 
@@ -127,19 +119,19 @@ def _round(centroids: Floats, erosion: Floats, points: Floats, earlier: _Round |
     screened = reassign(points, centroids, erosion, labels, slack)
     tally = Tally(points, labels, centroids)
     moved = int(np.count_nonzero(labels != before))
-    return labels, slack, (screened, moved, _Totals(tally.sizes, tally.means, tally.scatter))
+    return labels, slack, (screened, moved, tally.totals())
 
 
-def _report(state: _Round) -> tuple[int, int, _Totals]:
+def _report(state: _Round) -> tuple[int, int, Totals]:
     return state[2]
 
 
-def _pooled(sizes: Floats, means: Floats, scatter: Floats) -> _Totals:
+def _pooled(sizes: Floats, means: Floats, scatter: Floats) -> Totals:
     """The first axis is the part. Summing about a cluster's mean in its largest part keeps the digits."""
     total, anchors = sizes.sum(axis=0), means[sizes.argmax(axis=0), np.arange(sizes.shape[1])]
     pooled = anchors + (sizes[:, :, None] * (means - anchors)).sum(axis=0) / np.maximum(total, 1)[:, None]
     with np.errstate(all="ignore"):  # an overflow is reported with the squared distances
-        return _Totals(total, pooled, (scatter + sizes * ((means - pooled) ** 2).sum(axis=2)).sum(axis=0))
+        return Totals(total, pooled, (scatter + sizes * ((means - pooled) ** 2).sum(axis=2)).sum(axis=0))
 
 
 def _squares(centroids: Floats, points: Floats, state: _Round) -> Floats:

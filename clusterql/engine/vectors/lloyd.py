@@ -17,7 +17,7 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.jit import lean_kernel
 from clusterql.engine.vectors.nearest import reassign, row_work, squared_distance, squared_distances
-from clusterql.engine.vectors.tally import Tally
+from clusterql.engine.vectors.tally import Tally, Totals
 
 if TYPE_CHECKING:
     from clusterql.engine.vectors.swaps import Splits
@@ -36,12 +36,13 @@ class Lloyd:
     Only `_begin`, `_follow`, `_recount`, `squares` and `splits` touch every point. A subclass may do those elsewhere.
     """
 
-    def __init__(self, points: Floats, centroids: Floats) -> None:
+    def __init__(self, points: Floats, centroids: Floats, tally: Tally | None = None) -> None:
+        """`tally` is a fresh one of nearly the right labels. It is taken over, which spares a pass."""
         self.points, self.centroids = points, np.array(centroids, np.float64, order="C")
         self.work, self._round_work = 0, len(points) * row_work(*centroids.shape)
         self._erosion = np.zeros(len(centroids))
         self._column_steps: Floats | None = None
-        self._begin()
+        self._begin(tally)
         self.trace = [self._objective()]
 
     def anew(self, centroids: Floats) -> Self:
@@ -79,6 +80,8 @@ class Lloyd:
         """
         moved, slow = len(self.points), False
         for _ in range(rounds):
+            if not slow and (self.centroids == self.tally.means).all():
+                return True
             before = moved
             moved = self.move_to(self.tally.means, _OVERSHOOT if slow else 1.0)
             if not moved and not slow:
@@ -97,7 +100,7 @@ class Lloyd:
             # Running sums differ in their last bits from those that a warm start will take.
             if not self._fresh:
                 self._recount()
-            if np.array_equal(self.centroids, self.tally.means):
+            if (self.centroids == self.tally.means).all():
                 return
         if self.suits_grid:
             self.settle(last - len(self.trace))
@@ -121,7 +124,7 @@ class Lloyd:
         self.trace.append(self._objective())
         return moved
 
-    def on_grid(self, tally: Tally) -> Floats:
+    def on_grid(self, tally: Tally | Totals) -> Floats:
         """The means, rounded by a small share of their cluster's spread and of their column's."""
         if self._column_steps is None:
             self._column_steps = _GRID * self.points[:: 1 + len(self.points) // 2048].std(axis=0, dtype=np.float64)
@@ -131,11 +134,15 @@ class Lloyd:
         powers = np.ldexp(0.5, np.frexp(steps)[1])
         return np.where(steps > 0, np.rint(tally.means / powers) * powers, tally.means)
 
-    def _begin(self) -> None:
+    def _begin(self, tally: Tally | None) -> None:
         self.labels: Labels = np.zeros(len(self.points), np.int32)
         self._slack = np.zeros(len(self.points))
-        self._assign()
-        self._recount()
+        if tally:
+            self.tally, self._fresh = tally, True
+            self._follow()
+        else:
+            self._assign()
+            self._recount()
 
     def _follow(self) -> int:
         self._assign()
@@ -153,8 +160,7 @@ class Lloyd:
         self.work += screened * row_work(*self.centroids.shape) + 64 * len(self.points)
 
     def _recount(self) -> None:
-        self.tally: Tally = Tally(self.points, self.labels, self.centroids)
-        self._fresh: bool = True
+        self.tally, self._fresh = Tally(self.points, self.labels, self.centroids), True
 
     def _objective(self) -> float:
         return _objective(self.centroids, self.tally.means, self.tally.sizes.copy(), self.tally.scatter)

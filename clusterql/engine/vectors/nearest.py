@@ -15,6 +15,7 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.jit import STEP, kernel_with, lean_kernel, lean_step
 from clusterql.engine.lanes import LANES, load, multiply_add, prefetch, spread, store, where_less
+from clusterql.engine.vectors.transpose import SIDE, transpose
 from clusterql.errors import InputError
 
 Result = TypeVar("Result")
@@ -23,6 +24,7 @@ Index: TypeAlias = int | np.int64  # callers cast, since each other integer type
 BLOCK_WORK = 40_000_000  # multiply-adds in one kernel call: about a millisecond, which pays for a thread
 _GROUP = 4  # centroids whose running sums stay in registers together
 _UNDERFLOW = 1e-30
+_NORM, _BEST, _SECOND, _WINNER, _MARGIN = range(0, 5 * LANES, LANES)  # where each starts, after a tile's columns
 
 
 def nearest(points: Floats, centroids: Floats) -> tuple[Labels, Floats]:
@@ -72,7 +74,7 @@ def reassign(points: Floats, centroids: Floats, erosion: Floats, labels: Labels,
     scale = _prepare_screen(centroids, origin, weights, bias)
 
     def block(start: int, stop: int) -> int:
-        rows, tile = np.empty(stop - start, np.int64), np.empty((columns + 4, LANES), np.float32)
+        rows, tile = np.empty(stop - start + LANES, np.int64), np.empty((columns + 6) * LANES, np.float32)
         return _reassign(points, centroids, origin, scale, weights, bias, erosion, labels, slack, start, rows, tile)
 
     return sum(in_blocks(block, len(points), max(4 * LANES, BLOCK_WORK // row_work(k, columns))))
@@ -144,6 +146,21 @@ def _prepare_screen(centroids: Floats, origin: Floats, weights: Floats, bias: Fl
 
 
 @lean_step
+def _fill(tile: Floats, points: Floats, rows: Ints, first: int, origin: Floats, scale: float) -> None:
+    """A lane for each of the `rows` from `first` on."""
+    columns = points.shape[1]
+    if columns < SIDE:
+        for lane in range(LANES):
+            row = np.uint64(rows[first + lane])
+            for column in range(columns):
+                tile[np.uint64(column * LANES + lane)] = (points[row, column] - origin[column]) * scale
+        return
+    for lane in range(0, LANES, SIDE):
+        for column in range(0, columns, SIDE):
+            transpose(points, rows, first + lane, min(column, columns - SIDE), origin, scale, tile, lane)
+
+
+@lean_step
 def _rank(score: Any, cluster: int, best: Any, second: Any, winner: Any) -> tuple[Any, Any, Any]:
     loser = where_less(score, best, best, score)
     return (
@@ -182,6 +199,18 @@ def _screen(tile: Floats, weights: Floats, bias: Floats) -> None:
 
 
 @lean_step
+def _bound(results: Floats, bias: Floats, rounding: float) -> None:
+    """The least by which each lane's second centroid is farther than its winner. The second loop runs in SIMD."""
+    for lane in range(LANES):
+        results[_MARGIN + lane] = bias[np.uint32(results[_WINNER + lane])]
+    for lane in range(LANES):
+        norm = np.float64(results[_NORM + lane])
+        upper = results[_BEST + lane] + norm + rounding * (norm + 2.5 * results[_MARGIN + lane]) + _UNDERFLOW
+        lower = results[_SECOND + lane] + norm - rounding * norm - _UNDERFLOW
+        results[_MARGIN + lane] = (math.sqrt(lower) - math.sqrt(upper)) * (1 - 2.0**-23)
+
+
+@lean_step
 def _sorts_before(centroids: Floats, one: Index, other: Index) -> bool:
     for column in range(centroids.shape[1]):
         if centroids[one, column] != centroids[other, column]:
@@ -190,7 +219,7 @@ def _sorts_before(centroids: Floats, one: Index, other: Index) -> bool:
 
 
 @lean_step
-def _settle_doubt(points: Floats, row: int, centroids: Floats) -> tuple[Index, float]:
+def _settle_doubt(points: Floats, row: Index, centroids: Floats) -> tuple[Index, float]:
     winner: Index
     winner, best, second = np.int64(0), np.inf, np.inf
     for cluster in range(len(centroids)):
@@ -215,31 +244,32 @@ def _reassign(
     slack: Floats,
     start: int,
     rows: Ints,
-    tile: Floats,
+    spare: Floats,
 ) -> int:
     columns = points.shape[1]
     rounding, unit = _rounding(columns), 1.0 / scale
+    # A load that straddles two cache lines takes twice as long.
+    tile = spare[(-np.int64(spare.ctypes.data) & 63) // 4 :]
+    results = tile[columns * LANES :]
     count = 0
-    for offset in range(len(rows)):
+    for offset in range(len(rows) - LANES):
         row = np.uint64(start + offset)
         slack[row] -= erosion[np.uint32(labels[row])]
         rows[np.uint64(count)] = row
         count += not slack[row] > 0
+    for lane in range(LANES):
+        rows[count + lane] = start
     for first in range(0, count, LANES):
-        for lane in range(LANES):
-            if first + LANES + lane < count:
-                for column in range(0, columns, 8):
-                    prefetch(points, rows[first + LANES + lane] * columns + column)
-            row = np.uint64(rows[first + lane if first + lane < count else first])
-            for column in range(columns):
-                tile[column, lane] = (points[row, column] - origin[column]) * scale
+        _fill(tile, points, rows, first, origin, scale)
+        for ahead in range(first + LANES, min(first + 2 * LANES, count)):
+            for column in range(0, min(columns, 64) + 7, 8):  # from there the processor goes on by itself
+                prefetch(points, rows[ahead] * columns + min(column, columns - 1))
         _screen(tile, weights, bias)
-        for lane in range(LANES if first + LANES < count else count - first):
-            index, norm, winner = rows[first + lane], tile[columns, lane], np.int64(tile[columns + 3, lane])
-            upper = tile[columns + 1, lane] + norm + rounding * (norm + 2.5 * bias[winner]) + _UNDERFLOW
-            lower = tile[columns + 2, lane] + norm - rounding * norm - _UNDERFLOW
-            if upper < lower and rounding < 0.1:  # an overflow gives NaN, and so lands among the doubtful
-                labels[index], slack[index] = winner, (math.sqrt(lower) - math.sqrt(upper)) * unit
+        _bound(results, bias, rounding)
+        for lane in range(min(LANES, count - first)):
+            index, margin = np.uint64(rows[first + lane]), results[np.uint64(_MARGIN + lane)]
+            if margin > 0 and rounding < 0.1:  # an overflow gives NaN, and so lands among the doubtful
+                labels[index], slack[index] = results[np.uint64(_WINNER + lane)], margin * unit
             else:
-                labels[index], slack[index] = _settle_doubt(points, index, centroids)
+                labels[index], slack[index] = _settle_doubt(points, np.int64(index), centroids)
     return count

@@ -18,14 +18,15 @@ def resume(points: Floats, k: int, start: Labels, rounds: int, tolerance: float)
     if start.shape != (len(points),) or start.min() < -1 or not 0 <= start.max() < len(points):
         raise InputError("The earlier labels do not fit these rows. Give one for each row, and -1 for a new row.")
     earlier = Tally(points, start, np.zeros((start.max() + 1, points.shape[1])))
-    run = Lloyd(points, merge(earlier.means, earlier.sizes, k))
-    if len(earlier.means) == len(run.centroids) and tolerance and run.is_large:
-        new = len(points) - int(earlier.sizes.sum())
+    new, means = len(points) - int(earlier.sizes.sum()), merge(earlier.means, earlier.sizes, k)
+    kept, frozen = len(means) == len(earlier.means), earlier.totals()
+    run = Lloyd(points, means, earlier if kept else None)
+    if kept and tolerance and run.is_large:
         moved = np.count_nonzero(run.labels != start) - new
         # Points that move may only show that the earlier run stopped at its tolerance, short of the means.
         if 0 < moved < _CALM_SHARE * len(points):
             if run.suits_grid:
-                run.move_to(run.on_grid(earlier))
+                run.move_to(run.on_grid(frozen))
                 if run.pull() <= tolerance:
                     run.settle(rounds)
                     return run

@@ -26,7 +26,7 @@ def plus_plus(points: Floats, k: int, random: np.random.Generator, trials: int |
     squares = np.full((3, len(points)), np.inf)
     for start, stop in runtime.blocks(k, max(1, BLOCK_WORK // (trials * (points.size + 1)))):
         runtime.checkpoint("choosing seeds")
-        found = _add_seeds(points, draws, start, stop, seeds, squares[0], squares[1], squares[2])
+        found = add_seeds(points, draws, start, stop, seeds, squares[0], squares[1], squares[2])
         if found < stop:
             return seeds[:found]
     return seeds
@@ -53,7 +53,7 @@ def _draw(squares: Floats, threshold: float) -> int:
 
 
 @lean_kernel
-def _add_seeds(
+def add_seeds(
     points: Floats, draws: Floats, start: int, stop: int, seeds: Ints, squares: Floats, tried: Floats, kept: Floats
 ) -> int:
     """`squares` holds each point's squared distance to its nearest seed. `tried` and `kept` are scratch."""

@@ -1,5 +1,7 @@
 """Each cluster's size, mean and scatter, kept up to date as points change cluster."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Labels
@@ -9,6 +11,14 @@ from clusterql.engine.vectors.nearest import BLOCK_WORK, Index, in_blocks, row_w
 
 # Columns of the table of sums. The coordinates' sums follow.
 _SIZE, _SQUARES, _TURNOVER, _SUMS = range(4)
+
+
+class Totals(NamedTuple):
+    """What is read of a `Tally`."""
+
+    sizes: Floats
+    means: Floats
+    scatter: Floats
 
 
 class Tally:
@@ -23,25 +33,26 @@ class Tally:
         self._counted = np.full(len(points), -1, np.int32)
         self.means, self.scatter = np.empty((k, columns)), np.zeros(k)
         _choose_anchors(points, labels, self._anchors, self.scatter)
-
-        def block(start: int, stop: int) -> Floats:
-            sums = np.zeros((k, _SUMS + columns))
-            _transfer(points, labels, self._counted, self._anchors, start, stop, sums)
-            return sums
-
-        self._sums, *others = in_blocks(block, len(points), max(16 * k, BLOCK_WORK // row_work(0, columns)))
-        for sums in others:
-            self._sums += sums
+        self._sums = np.zeros((k, _SUMS + columns))
         self.sizes = self._sums[:, _SIZE]
-        self.reliable = _summarize(self._sums, self._anchors, self.means, self.scatter)
+        self.update(labels)
+
+    def totals(self) -> Totals:
+        return Totals(self.sizes.copy(), self.means.copy(), self.scatter.copy())
 
     def update(self, labels: Labels) -> int:
         """Count the points that changed cluster. `reliable` turns false if their leaving cancelled too many digits."""
-        moved, size = 0, max(1, 32 * BLOCK_WORK // row_work(0, self._points.shape[1]))
-        for start in range(0, len(labels), size):
-            stop = min(start + size, len(labels))
-            moved += _transfer(self._points, labels, self._counted, self._anchors, start, stop, self._sums)
-        self.reliable = _summarize(self._sums, self._anchors, self.means, self.scatter)
+        k, columns = self.means.shape
+
+        def block(start: int, stop: int) -> tuple[int, Floats]:
+            sums = np.zeros_like(self._sums) if start else self._sums
+            return _transfer(self._points, labels, self._counted, self._anchors, start, stop, sums), sums
+
+        (moved, _), *others = in_blocks(block, len(labels), max(64 * k, BLOCK_WORK // row_work(0, columns)))
+        for more, sums in others:
+            moved += more
+            self._sums += sums
+        self.reliable: bool = _summarize(self._sums, self._anchors, self.means, self.scatter)
         return moved
 
 

@@ -208,3 +208,17 @@ def test_a_fit_can_be_cancelled():
 def test_heavy_tails_are_on_average_no_worse_than_scikit_learns():
     sets = [np.exp(2 * noise(100_000, 4, seed)) for seed in range(5)]
     assert np.mean([fit(points, 20).sse / KMeans(20, random_state=0).fit(points).inertia_ for points in sets]) <= 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_tiny_input_gets_the_best_of_all_partitions(seed):
+    points = noise(12, 3, seed)
+    sides = np.arange(1, 2**11)[:, None] >> np.arange(12) & 1
+    explained = sum(((side @ points) ** 2).sum(axis=1) / side.sum(axis=1) for side in (sides, 1 - sides))
+    assert fit(points, 2, seed=seed).sse == pytest.approx((points**2).sum() - explained.max())
+
+
+def test_faint_clusters_in_many_dimensions_are_all_found():
+    truth = np.arange(12_000) % 60
+    points = noise(12_000, 384) + 0.35 * noise(60, 384, 1)[truth]
+    assert ami(truth, fit(points, 60).labels) > 0.998
