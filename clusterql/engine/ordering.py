@@ -11,13 +11,15 @@ import numpy as np
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.coding import frozen, in_blocks
 from clusterql.engine.jit import lean_kernel
+from clusterql.engine.sorting import radix_order
 
 # These rows, by dimension. Working in half ranges about the middle keeps every sum finite, and loses nothing to a large
 # offset. REACH is the half range, SHRINK is 1 over it or 0, and WEIGHT is the direction.
 Extent: TypeAlias = Floats
 LOW, MIDDLE, REACH, SHRINK, WEIGHT = range(5)
 
-_EQUAL, _UNDECIDED = 1, 2  # a run of rows that the first sort cannot tell apart
+_EQUAL, _DIFFERENT = 1, 2  # what the rows at one position are
+_MANY = 100_000
 
 
 def extent_of(raw: Floats) -> Extent | None:
@@ -40,22 +42,28 @@ def positions(raw: Floats, extent: Extent) -> Floats:
 
 
 def canonical_order(raw: Floats, extent: Extent, keys: Ints | None) -> Ints:
-    """By position, then by the values, then by `keys`.
-
-    NumPy sorts integers several times faster than it finds an order. So each row's number takes the place of its
-    position's last bits, and only rows that tie on the other bits are compared in full.
-    """
-    if not len(raw):
-        return np.arange(0)
-    position, mask = positions(raw, extent), (1 << len(raw).bit_length()) - 1
-    order, ties = (position - position[len(raw) // 2]).view(np.int64), np.zeros(len(raw), np.int8)
-    _mark(order, mask)
-    order.sort()
-    if _unmark(order, mask, frozen(raw), ties):
-        for tie in (_UNDECIDED,) if keys is None else (_UNDECIDED, _EQUAL):
+    """By position, then by the values, then by `keys`."""
+    position, ties = positions(raw, extent), np.zeros(len(raw), np.int8)
+    order = _argsort(position)
+    if _find_ties(frozen(raw), position, order, ties):
+        for tie in (_DIFFERENT,) if keys is None else (_DIFFERENT, _EQUAL):
             rows = order[tied := np.flatnonzero(ties == tie)]
-            criteria = [*([] if keys is None else [keys[rows]]), *(raw[rows].T if tie == _UNDECIDED else [])]
+            criteria = [*([] if keys is None else [keys[rows]]), *(raw[rows].T if tie == _DIFFERENT else [])]
             order[tied] = rows[np.lexsort([*criteria, position[rows]])]
+    return order
+
+
+def _argsort(values: Floats) -> Ints:
+    """Many by their single-precision bits as integers, which is fast, and then exactly where those tie."""
+    if len(values) < _MANY:
+        return values.argsort()
+    bits = (values - values[len(values) // 2]).astype(np.float32).view(np.int32)
+    bits ^= bits >> 31 & 0x7FFFFFFF
+    order = radix_order(bits)
+    bits = bits[order]
+    same = bits[1:] == bits[:-1]
+    rows = order[tied := np.append(same, False) | np.append(False, same)]
+    order[tied] = rows[values[rows].argsort()]
     return order
 
 
@@ -104,24 +112,15 @@ def _project(raw: Floats, extent: Extent, position: Floats) -> None:
 
 
 @lean_kernel
-def _mark(bits: Ints, mask: int) -> None:
-    """Turn the bits of floats into integers that sort alike, and end in the row's number."""
-    for row in range(len(bits)):
-        bits[row] = (bits[row] ^ (bits[row] >> 63 & 0x7FFFFFFFFFFFFFFF)) & ~mask | row
-
-
-@lean_kernel
-def _unmark(marks: Ints, mask: int, raw: Floats, ties: Ints) -> bool:
-    """Leave the rows' numbers alone in the sorted marks, and note the runs that tie. Returns whether any do."""
+def _find_ties(raw: Floats, position: Floats, order: Ints, ties: Ints) -> bool:
+    """Note each run of `order` that shares a position. Returns whether there is any."""
     start, tied = 0, False
-    while start < len(marks):
-        stop, tie, first = start + 1, _EQUAL, marks[start] & mask
-        while stop < len(marks) and marks[stop] | mask == marks[start] | mask:
-            marks[stop] &= mask
+    while start < len(order):
+        stop, tie = start + 1, _EQUAL
+        while stop < len(order) and position[order[stop]] == position[order[start]]:
             for column in range(raw.shape[1]):
-                tie = tie if raw[marks[stop], column] == raw[first, column] else _UNDECIDED
+                tie = tie if raw[order[stop], column] == raw[order[start], column] else _DIFFERENT
             stop += 1
-        marks[start] = first
         if stop > start + 1:
             tied = True
             for place in range(start, stop):
