@@ -13,6 +13,7 @@ from clusterql.udfs.inputs.kind import Kind
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Adds, Method, Modelled
 from clusterql.udfs.models import making, sampling
+from clusterql.udfs.steps import Options
 
 Plan = Callable[[Call], str]
 
@@ -28,16 +29,18 @@ def clustering(
     arguments: Sequence[Argument] = (),
     adds: Mapping[str, Adds] | None = None,
     model: Modelled | None = None,
+    batched: Callable[[Options], bool] | None = None,
     around: Callable[[Plan], Plan] = lambda plan: plan,
 ) -> None:
     """Declare `name`, which runs the function `engine` ('module:function' under clusterql.engine).
 
     That function gets the kind's data, then by name `start` and those of `arguments` that are not NULL and not the
     kind's own. It returns an object with `labels` and the attributes that `adds` names. `around` wraps the plan.
+    `batched` says with which arguments the engine can take the kind's `load_batch`.
     """
     others = (*kind.arguments, *kind.optional, *(column.on_request for column in (adds or {}).values()))
     own = [argument.name for argument in arguments if argument not in others]
-    method = METHODS[name] = Method(name, kind, engine, own, dict(adds or {}), model)
+    method = METHODS[name] = Method(name, kind, engine, own, dict(adds or {}), model, batched)
     shared = [argument for argument in kind.arguments if argument not in arguments]
     function = TableFunction(
         name=name,

@@ -19,7 +19,7 @@ from clusterql.engine.topics.named import NamedTopics
 from clusterql.errors import InputError
 from clusterql.sql import history
 from clusterql.sql.pipeline import ROW
-from clusterql.udfs import frames
+from clusterql.udfs import batches, frames
 from clusterql.udfs.frames import Frame, Lists, Texts
 from clusterql.udfs.history import recall
 from clusterql.udfs.inputs import features
@@ -130,7 +130,13 @@ def fits(
 @step
 def fit(options: Options, given: dict[str, Frame]) -> Frame:
     method = METHODS[options["method"]].asked(options)
-    result = _joined(fits(method, options, given, partial(_part, method, options)))
+    parts: list[Frame] = []
+    if options["per"] and not options["tracked"] and method.batched and method.batched(options):
+        refuse_unsteady(given["rows"])
+        small, others = batches.cut(given["rows"], method.kind.batched_rows)
+        parts += runtime.spread(partial(_fit_batch, method, options), small, threaded=True)
+        given = given | {"rows": others}
+    result = _joined([*parts, *fits(method, options, given, partial(_part, method, options))])
     return over_groups(result) if result and options["period"] else result
 
 
@@ -157,6 +163,13 @@ def _part(method: Method, options: Options, one: Fit) -> Frame:
 def _joined(parts: Iterable[Frame]) -> Frame:
     result = frames.concatenate(list(parts))
     return frames.by_row(result, ROW) if ROW in result else result
+
+
+def _fit_batch(method: Method, options: Options, rows: Frame) -> Frame:
+    items, groups = method.kind.load_batch(rows, options)
+    result = method.run(items.data, options, None)
+    one = Fit(0, 0, items, result, batches.ids_by_size(result.labels, groups))
+    return _part(method, options, one) | {recall.GROUP: groups}
 
 
 def _fit_group(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clusterql.engine import runtime
 from clusterql.engine.labels import dense, positions
 from clusterql.errors import InputError
 from clusterql.sql import diff
@@ -12,7 +11,7 @@ from clusterql.sql.history import History
 from clusterql.sql.schema import Schema
 from clusterql.sql.text import PREFIX, listed
 from clusterql.sql.tokens import Tokens
-from clusterql.udfs import frames
+from clusterql.udfs import batches, frames
 from clusterql.udfs.arguments import PER, Argument, source
 from clusterql.udfs.binding import Call
 from clusterql.udfs.declaration import TableFunction, declare
@@ -37,7 +36,7 @@ _ENGINES: dict[str, tuple[str, list[str]]] = {}
 def graph_score(
     name: str, *, engine: str, description: str, example: str, arguments: Sequence[Argument] = (), each: bool = False
 ) -> None:
-    """`engine` takes a graph and labels. It returns a number or, with `each`, one for each cluster."""
+    """`engine` takes a graph and labels. It returns a number for each section or, with `each`, for each cluster."""
     _ENGINES[name] = engine, [argument.name for argument in arguments if argument is not DIRECTED]
     declare(
         TableFunction(
@@ -88,33 +87,32 @@ def _plan(call: Call, each: bool) -> str:
 
 @step
 def score(options: Options, given: dict[str, Frame]) -> Frame:
-    labellings = dict(frames.split(given["labels"], "group"))
-    no_labels = dict.fromkeys(("key", "label"), np.empty(0, np.int64))
-    parts = []
-    for group, edges in frames.split(given["rows"], "group"):
-        runtime.checkpoint()
-        refuse_unsteady(edges)
-        part = _score_group(edges, labellings.get(group, no_labels), options)
-        parts.append(part | {GROUP: np.full(frames.length(part), group)})
-    return frames.concatenate(parts)
-
-
-def _score_group(edges: Frame, labelling: Frame, options: Options) -> Frame:
+    """Of all groups at once, each a section of one graph."""
+    if not frames.length(given["rows"]):
+        return {}
+    refuse_unsteady(given["rows"])
     engine, arguments = _ENGINES[options["function"]]
-    items = _EDGES.load(edges, options)
-    nodes, clustered = positions(items.names, labelling["key"]), labelling["label"] != -1
-    unlabelled = len(items.names) - np.count_nonzero(nodes >= 0)
+    items, owners = _EDGES.load_batch(given["rows"], options)
+    graph, count = items.data, len(items.names)
+    groups = owners[graph.sections[:-1]]
+    labelling = given["labels"] | {"section": positions(groups, given["labels"]["group"])}
+    section, key, label = (labelling[name][labelling["section"] >= 0] for name in ("section", "key", "label"))
+    codes = batches.paired(np.concatenate([graph.section_of, section]), np.concatenate([items.names, key]))[2]
+    nodes = positions(codes[:count], codes[count:])
+    unlabelled = np.diff(graph.sections) - np.bincount(section[nodes >= 0], minlength=len(groups))
     # Clusters and their sizes come from the labels, so a node without an edge counts as any isolated node does.
-    clusters, codes = dense(labelling["label"][clustered])
-    members = nodes[clustered]
+    homes, clusters, codes = batches.paired(section[label != -1], label[label != -1])
+    members = nodes[label != -1]
     in_graph, labels = dense(codes[members >= 0])
-    partition = np.full(len(items.names), -1, np.int32)
+    partition = np.full(count, -1, np.int32)
     partition[members[members >= 0]] = labels
-    found = engine_function(engine)(items.data, partition, **{name: options[name] for name in arguments})
-    part: Frame = {_SCORE: np.array([found])}
-    if options["each"]:
-        part = {_SCORE: np.full(len(clusters), np.nan), _LABEL: clusters, _SIZE: np.bincount(codes)}
-        part[_SCORE][in_graph] = found
-        if not len(clusters):  # without a row, labels that match no node would go unnoticed
-            part = {_SCORE: np.array([np.nan]), _LABEL: np.ma.masked_all(1, np.int64), _SIZE: np.zeros(1, np.int64)}
-    return part | {_UNLABELLED: np.full(frames.length(part), unlabelled)}
+    found = engine_function(engine)(graph, partition, **{name: options[name] for name in arguments})
+    if not options["each"]:
+        return {GROUP: groups, _SCORE: found, _UNLABELLED: unlabelled}
+    # Without a row for its group, labels that match no node would go unnoticed.
+    bare = np.flatnonzero(np.bincount(homes, minlength=len(groups)) == 0)
+    homes = np.concatenate([homes, bare])
+    scores = np.full(len(homes), np.nan)
+    scores[in_graph] = found
+    described = {_LABEL: frames.padded(clusters, len(bare)), _SIZE: np.bincount(codes, minlength=len(homes))}
+    return {GROUP: groups[homes], _SCORE: scores, _UNLABELLED: unlabelled[homes]} | described

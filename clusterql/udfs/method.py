@@ -72,6 +72,7 @@ class Method:
     arguments: list[str]
     adds: dict[str, Adds]
     model: Modelled | None = None
+    batched: Callable[[Options], bool] | None = None
 
     @property
     def columns(self) -> dict[str, str]:

@@ -265,3 +265,35 @@ def test_the_published_block_model_table(con):
         found, conductances = scores(f"{method}('edges')")
         assert found >= 0.1044
         assert conductances[0] == pytest.approx(0.0647, abs=5e-5)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "leiden({}, seed := 3{})",
+        "leiden({}, resolution := 2, directed := true{})",
+        "louvain({}{})",
+        "greedy_modularity({}{})",
+        "scan({}, 0.4{})",
+        "modularity({}, 'labelled'{})",
+        "conductance({}, 'labelled'{})",
+    ],
+)
+def test_a_group_among_many_gets_what_it_would_alone(con, call):
+    """The groups differ in size, density and the scale of their weights, and the largest do not go in a batch."""
+    con.execute("""
+        CREATE TABLE many AS
+        SELECT g, hash(g, e, 1) % nodes AS source, hash(hash(g, e), 2) % nodes AS target,
+               [1, hash(e) % 3, (1 + hash(e) % 997) * 1e-200, exp(hash(e) % 40)][1 + g % 4] AS weight
+        FROM (SELECT range AS g, CAST(1.24 ** range AS INTEGER) AS edges, 1 + edges // (1 + g % 5) AS nodes
+              FROM range(39)),
+             range(edges) AS r(e);
+        CREATE TABLE labels AS
+        SELECT DISTINCT g, source AS node, (source % 4)::INTEGER - 1 AS cluster FROM many WHERE g % 7 > 0;
+        CREATE TABLE labelled AS FROM labels
+    """)
+    together = rows(con, "FROM " + call.format("'many'", ", per := g"))
+    for group in range(39):
+        con.execute(f"CREATE OR REPLACE TABLE labelled AS SELECT * EXCLUDE g FROM labels WHERE g = {group}")
+        alone = rows(con, "FROM " + call.format(f"$$SELECT * EXCLUDE g FROM many WHERE g = {group}$$", ""))
+        assert alone == [row[1:] for row in together if row[0] == group]

@@ -27,36 +27,61 @@ class Graph:
 
     offsets: Ints  # (nodes + 1,) int64
     neighbours: Ints  # int32
-    weights: Floats  # float32, positive, in multiples of `unit`
-    # (nodes, 2) float64: the weight that leaves and that enters each node, self-loops included, in multiples of `unit`.
+    weights: Floats  # float32, positive, in multiples of `units`
+    # (nodes, 2) float64: the weight that leaves and that enters each node, self-loops included, in those units.
     # An undirected edge goes half each way, so a row adds up to the node's degree and a column to the total weight.
     strengths: Floats
-    unit: float
+    units: Floats  # by node, and the same throughout a section
     directed: bool
     edge_list: EdgeList
+    sections: Ints  # where each of the separate graphs that it holds begins, and where the last ends
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def unit(self) -> float:
+        """Of a graph that has one section."""
+        return float(self.units[0])
+
+    @property
+    def section_of(self) -> Ints:
+        """By node."""
+        return np.arange(len(self.sections) - 1).repeat(np.diff(self.sections))
+
+    def section_sums(self, values: Floats) -> Floats:
+        """Of values by node."""
+        return np.add.reduceat(values, self.sections[:-1])
+
     @classmethod
     def from_edges(
-        cls, nodes: int, source: Ints, target: Ints, weight: Floats | None = None, directed: bool = False
+        cls,
+        nodes: int,
+        source: Ints,
+        target: Ints,
+        weight: Floats | None = None,
+        directed: bool = False,
+        sections: Ints | None = None,
     ) -> "Graph":
-        """The graph on nodes 0..nodes-1. Repeated edges add up, and the order of the edges makes no difference."""
+        """The graph on nodes 0..nodes-1. Repeated edges add up, and the order of the edges makes no difference.
+
+        Each of the `sections` must have an edge, and no edge may join two.
+        """
         _check(nodes, source, target, weight)
         nodes, directed = int(nodes), bool(directed)
         given = np.empty(0) if weight is None else weight
         edges = sort_edges(
             nodes, _frozen(source, np.int32), _frozen(target, np.int32), _frozen(given, np.float64), directed
         )
-        unit = _choose_unit(edges.weights)
+        sections = np.array([0, nodes]) if sections is None else sections
+        units = _choose_units(edges.weights, edges.offsets[sections[:-1]]).repeat(np.diff(sections))
         degrees, strengths = np.zeros((nodes, 2), np.int32), np.zeros((nodes, 2))
         for start, stop in row_blocks(edges.offsets):
             runtime.checkpoint("building the graph")
-            _weigh_nodes(edges, unit, start, stop, degrees, strengths)
+            _weigh_nodes(edges, units, start, stop, degrees, strengths)
         if not directed:
             strengths[:, 0] = strengths[:, 1] = (strengths[:, 0] + strengths[:, 1]) / 2
-        return cls(*_mirror(edges, unit, degrees, directed), strengths, unit, directed, edges)
+        return cls(*_mirror(edges, units, degrees, directed), strengths, units, directed, edges, sections)
 
     def edges(self) -> tuple[Ints, Ints, Floats]:
         """Each merged edge once, as source, target and weight in the user's units, sorted by source and target."""
@@ -89,21 +114,21 @@ def _frozen(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     return view
 
 
-def _choose_unit(weights: Floats) -> float:
-    """The lightest weight times a power of two, near the heaviest.
+def _choose_units(weights: Floats, firsts: Ints) -> Floats:
+    """For the edges from each of `firsts` on: the lightest weight times a power of two, near the heaviest.
 
     Dividing by it cancels any factor common to all weights, keeps counts exact, and leaves nothing that could overflow.
     """
-    heaviest = weights.max(initial=0.0)
-    if heaviest == math.inf:
+    if not len(weights):
+        return np.ones(len(firsts))
+    heaviest = np.maximum.reduceat(weights, firsts)
+    if heaviest.max() == math.inf:
         raise InputError("The weights of a repeated edge add up to more than a DOUBLE holds. Scale the weights down.")
-    if heaviest == 0:
-        return 1.0
-    lightest = weights.min() or weights.min(where=weights > 0, initial=heaviest)
-    return math.ldexp(math.frexp(lightest)[0], math.frexp(heaviest)[1])
+    lightest = np.minimum.reduceat(weights if weights.min() else np.where(weights > 0, weights, math.inf), firsts)
+    return np.where(heaviest > 0, np.ldexp(np.frexp(lightest)[0], np.frexp(heaviest)[1]), 1.0)
 
 
-def _mirror(edges: EdgeList, unit: float, degrees: Ints, directed: bool) -> tuple[Ints, Ints, Floats]:
+def _mirror(edges: EdgeList, units: Floats, degrees: Ints, directed: bool) -> tuple[Ints, Ints, Floats]:
     """List each edge under both ends: in each row, first the edges that enter the node, then those that leave."""
     offsets = running_total(degrees[:, 0] + degrees[:, 1])
     neighbours = np.empty(offsets[-1], np.int32)
@@ -113,7 +138,7 @@ def _mirror(edges: EdgeList, unit: float, degrees: Ints, directed: bool) -> tupl
         cursors = offsets[:-1] + (0 if entering else degrees[:, 1])
         for start, stop in row_blocks(edges.offsets):
             runtime.checkpoint("building the graph")
-            _fill_rows(edges, unit, entering, start, stop, cursors, neighbours, weights)
+            _fill_rows(edges, units, entering, start, stop, cursors, neighbours, weights)
 
     fill(True)
     fill(False)
@@ -127,13 +152,13 @@ def _mirror(edges: EdgeList, unit: float, degrees: Ints, directed: bool) -> tupl
 
 
 @lean_kernel
-def _weigh_nodes(edges: EdgeList, unit: float, start: int, stop: int, degrees: Ints, strengths: Floats) -> None:
+def _weigh_nodes(edges: EdgeList, units: Floats, start: int, stop: int, degrees: Ints, strengths: Floats) -> None:
     for source in range(start, stop):
         for edge in range(edges.offsets[source], edges.offsets[source + 1]):
             target = edges.targets[edge]
             weight = edges.weights[edge] if len(edges.weights) else 1.0
-            strengths[source, 0] += weight / unit
-            strengths[target, 1] += weight / unit
+            strengths[source, 0] += weight / units[source]
+            strengths[target, 1] += weight / units[source]
             if target != source and weight > 0:
                 degrees[source, 0] += 1
                 degrees[target, 1] += 1
@@ -142,7 +167,7 @@ def _weigh_nodes(edges: EdgeList, unit: float, start: int, stop: int, degrees: I
 @lean_kernel
 def _fill_rows(
     edges: EdgeList,
-    unit: float,
+    units: Floats,
     entering: bool,
     start: int,
     stop: int,
@@ -158,7 +183,7 @@ def _fill_rows(
             row = target if entering else source
             neighbours[cursors[row]] = source if entering else target
             if len(edges.weights):
-                weights[cursors[row]] = max(edges.weights[edge] / unit, _LIGHTEST)
+                weights[cursors[row]] = max(edges.weights[edge] / units[source], _LIGHTEST)
             cursors[row] += 1
 
 

@@ -52,7 +52,7 @@ def greedy_modularity(graph: Graph, k: int | None = None, *, start: Labels | Non
 
     Only linked communities merge, so a graph with more than `k` components gives one community for each. Of equal
     gains, the pair with the lowest names goes first, where a community is named by its highest node, as in NetworkX.
-    The merges follow from the graph alone, so `start` is not used.
+    The merges follow from the graph alone, so `start` is not used. With `k`, the graph must have one section.
     """
     if k is not None and k < 1:
         raise InputError(f"k is {k}. Ask for at least 1 cluster.")
@@ -63,10 +63,11 @@ def greedy_modularity(graph: Graph, k: int | None = None, *, start: Labels | Non
     communities["degree"], communities["size"] = graph.strengths.sum(axis=1), np.diff(graph.offsets)
     communities["name"], communities["root"], communities["ends"] = np.arange(nodes), NONE, NONE
     chain = np.empty(2 * edges, np.int64)  # link l has the ends 2l and 2l + 1; this is the next of the same community
-    rows, total, made = (graph.offsets, graph.neighbours, graph.weights), float(graph.strengths.sum()), 0
+    rows, made = (graph.offsets, graph.neighbours, graph.weights), 0
+    totals = graph.section_sums(communities["degree"])[graph.section_of]
     for first, stop in row_blocks(graph.offsets, 4 * _LINKS_PER_CALL):
         runtime.checkpoint("linking nodes")
-        made = _link_nodes(*rows, first, stop, total, made, links, communities, chain)
+        made = _link_nodes(*rows, first, stop, totals, made, links, communities, chain)
 
     heap = _Heap(np.zeros(nodes, _OFFER), np.arange(nodes))
     heap.offers["gain"], heap.offers["community"] = np.inf, np.arange(nodes)
@@ -83,14 +84,14 @@ def greedy_modularity(graph: Graph, k: int | None = None, *, start: Labels | Non
 
 @lean_kernel
 def _link_nodes(
-    offsets: Ints, neighbours: Ints, weights: Floats, first: int, stop: int, total: float, made: int,
+    offsets: Ints, neighbours: Ints, weights: Floats, first: int, stop: int, totals: Floats, made: int,
     links: Records, communities: Records, chain: Ints,
 ) -> int:  # fmt: skip
     for node in range(first, stop):
         for entry in range(offsets[node], offsets[node + 1]):
             other = wide(neighbours[entry])
             if (communities[other].size, other) < (communities[node].size, node):
-                links[made].weight = weights[entry] * total
+                links[made].weight = weights[entry] * totals[node]
                 attach(links, communities, made, node, other)
                 chain[2 * made], communities[node].ends = communities[node].ends, 2 * made
                 chain[2 * made + 1], communities[other].ends = communities[other].ends, 2 * made + 1

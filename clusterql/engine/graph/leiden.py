@@ -8,7 +8,7 @@ import numpy as np
 from clusterql.engine.arrays import Labels
 from clusterql.engine.graph.communities import Communities, find_communities
 from clusterql.engine.graph.graph import Graph
-from clusterql.engine.graph.local_moving import move_nodes, shuffled, unsettled_nodes
+from clusterql.engine.graph.local_moving import move_nodes, unsettled_nodes
 from clusterql.engine.graph.multilevel import move_pieces
 from clusterql.engine.graph.network import Network, renumber, singletons
 from clusterql.engine.graph.refinement import refine
@@ -24,13 +24,15 @@ def leiden(graph: Graph, *, resolution: float = 1.0, seed: int = 0, start: Label
 
 def _search(network: Network, random: np.random.Generator) -> Labels:
     labels = singletons(network.nodes)
-    move_nodes(network, labels, shuffled(network.nodes, random))
+    move_nodes(network, labels, network.sections.shuffled(random))
     renumber(labels)
     for _ in range(_ITERATIONS):
         before = labels
-        labels = move_pieces(network, labels, refine(network, labels, shuffled(network.nodes, random)), random)
+        pieces = refine(network, labels, network.sections.shuffled(random))
+        labels = move_pieces(network, labels, pieces, random)
         move_nodes(network, labels, unsettled_nodes(network, labels))
         renumber(labels)
-        if np.array_equal(labels, before):
+        network = network._replace(sections=network.sections.changed(labels, before))
+        if not network.sections.active.any():
             break
     return labels

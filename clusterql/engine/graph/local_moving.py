@@ -18,7 +18,6 @@ from clusterql.engine.graph.network import (
     gather_links,
     look_ahead,
     shift_strength,
-    singletons,
 )
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 
@@ -43,19 +42,11 @@ class _Search(NamedTuple):
     counters: Ints
 
 
-def shuffled(nodes: int, random: np.random.Generator) -> Ints:
-    """A random order to visit nodes in. A large network keeps short runs of nodes together, as their rows are."""
-    run = min(nodes // 4096 + 1, 16)
-    firsts = random.permutation(-(-nodes // run)).astype(np.int32) * np.int32(run)
-    order = (firsts[:, None] + singletons(run)).ravel()
-    return order[order < nodes]
-
-
 def move_nodes(network: Network, labels: Labels, order: Ints, inertia: float = TIE, sweeps: float = math.inf) -> int:
     """Improve `labels` in place, beginning with the nodes in `order`, and count the moves.
 
     A node moves only for a gain of more than `inertia` times its strength. The search ends early once it has done the
-    work of `sweeps` passes over the network.
+    work of `sweeps` passes over the network. Small graphs need no such limits, which their sections would share.
     """
     nodes = network.nodes
     if not len(order):
@@ -67,7 +58,7 @@ def move_nodes(network: Network, labels: Labels, order: Ints, inertia: float = T
     counters = np.array([0, len(order), len(unused), 0], np.int64)
     search = _Search(labels, community_strengths(network, labels, nodes), sizes, vacant, queue, queued, counters)
     tally = Tally.of(nodes)
-    sweep = network.entries + _WORK_PER_NODE * nodes
+    sweep = math.inf if network.sections.small else network.entries + _WORK_PER_NODE * nodes
     patience, work, left = _PATIENCE * sweep, 0, sweeps * sweep
     while counters[_WAITING] and left > 0:
         runtime.checkpoint("moving nodes")
@@ -79,13 +70,13 @@ def move_nodes(network: Network, labels: Labels, order: Ints, inertia: float = T
 
 
 def unsettled_nodes(network: Network, labels: Labels) -> Ints:
-    """The nodes that might gain by moving. The rest are tied to their community by more than all else."""
+    """The active nodes that might gain by moving. The rest are tied to their community by more than all else."""
     totals = community_strengths(network, labels, int(labels.max()) + 1)
     doubtful = np.empty(network.nodes, np.bool_)
     runtime.parallel(
         lambda rows: _doubt(network, labels, totals, *rows, doubtful), runtime.blocks(network.nodes, 1 << 15)
     )
-    return np.flatnonzero(doubtful).astype(np.int32)
+    return network.sections.among_active(np.flatnonzero(doubtful).astype(np.int32))
 
 
 @lean_kernel

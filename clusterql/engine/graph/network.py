@@ -8,6 +8,7 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.graph.edge_list import row_blocks, running_total
 from clusterql.engine.graph.graph import Graph
+from clusterql.engine.graph.sections import Sections
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 from clusterql.engine.lanes import prefetch
 
@@ -24,19 +25,20 @@ class Network(NamedTuple):
     weights: Floats
     strengths: Floats  # (nodes, 2), as in Graph
     penalty: float  # the resolution over the total weight
+    sections: Sections
 
     @classmethod
     def of(cls, graph: Graph, resolution: float) -> "Network":
         total = float(graph.strengths[:, 0].sum()) or 1.0
-        return cls(
-            graph.offsets[:-1], graph.offsets[1:], graph.neighbours, graph.weights, graph.strengths, resolution / total
-        )
+        rows = graph.offsets[:-1], graph.offsets[1:], graph.neighbours, graph.weights
+        return cls(*rows, graph.strengths, resolution / total, Sections.whole(len(graph)))
 
     @classmethod
     def blank(cls, entries: int, strengths: Floats, penalty: float) -> "Network":
         """A network whose rows are yet to be written."""
         starts, stops = np.empty((2, len(strengths)), np.int64)
-        return cls(starts, stops, np.empty(entries, np.int32), np.empty(entries, np.float32), strengths, penalty)
+        rows = starts, stops, np.empty(entries, np.int32), np.empty(entries, np.float32)
+        return cls(*rows, strengths, penalty, Sections.whole(len(strengths)))
 
     @property
     def nodes(self) -> int:

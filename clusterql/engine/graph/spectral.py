@@ -10,6 +10,7 @@ import numpy as np
 from clusterql.engine.arrays import Bools, Floats, Labels
 from clusterql.engine.graph.graph import Graph
 from clusterql.engine.graph.network import Network, singletons
+from clusterql.engine.graph.sections import Sections
 from clusterql.engine.graph.spectral_modes import block_width, lowest_modes
 from clusterql.engine.graph.splitting import components
 from clusterql.engine.labels import by_size, dense
@@ -73,7 +74,8 @@ def _restricted(graph: Graph, kept: Bools) -> Network:
     # The graph raises its lightest weights to what float32 holds, and no node may weigh less than its edges.
     strengths = np.maximum(network.strengths[kept], np.diff(graph.offsets)[kept, None] * 1e-36)
     neighbours = network.neighbours if kept.all() else (np.cumsum(kept, dtype=np.int32) - 1)[network.neighbours]
-    return Network(network.starts[kept], network.stops[kept], neighbours, network.weights, strengths, network.penalty)
+    rows = network.starts[kept], network.stops[kept], neighbours, network.weights
+    return Network(*rows, strengths, network.penalty, Sections.whole(len(strengths)))
 
 
 def _by_eigengap(values: Floats, parts: int) -> int:

@@ -9,7 +9,7 @@ import zlib
 import numpy as np
 
 from clusterql.engine.arrays import Bools, Labels
-from clusterql.engine.graph.local_moving import move_nodes, shuffled, unsettled_nodes
+from clusterql.engine.graph.local_moving import move_nodes, unsettled_nodes
 from clusterql.engine.graph.multilevel import move_pieces
 from clusterql.engine.graph.network import Network, aggregate, renumber, singletons
 from clusterql.engine.graph.refinement import refine
@@ -32,7 +32,10 @@ def update(network: Network, start: Labels, share: float, seed: int) -> Labels:
 
 
 def settle(network: Network, labels: Labels) -> Labels:
-    """Move, merge and split until none of them changes anything. Each change raises modularity, so this ends."""
+    """Move, merge and split until none of them changes anything. Each change raises modularity, so this ends.
+
+    A step that has nothing to do changes nothing, so a section is not disturbed by waiting for the others.
+    """
     examined = None
     while True:
         labels = components(network, labels)
@@ -55,7 +58,7 @@ def settle(network: Network, labels: Labels) -> Labels:
 def _cut_up(network: Network, labels: Labels, arrived: Bools, share: float, random: np.random.Generator) -> Labels:
     """Pieces of a share of the communities; each of the others is one piece, but for the nodes that just arrived."""
     reworked = (random.random(labels.max() + 1) < share).take(labels) | arrived
-    order = shuffled(network.nodes, random)
+    order = network.sections.shuffled(random)
     # Arrivals are refined apart from the others, for they may be a new community.
     pieces = refine(network, 2 * labels + arrived, order[reworked.take(order)])
     kept, delegates = np.flatnonzero(~reworked), np.empty(network.nodes, np.int32)

@@ -4,30 +4,26 @@ Newman and Girvan (2004), with the resolution of Reichardt and Bornholdt (2006) 
 of Leicht and Newman (2008).
 """
 
-import math
-
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Ints, Labels
+from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.graph.edge_list import EdgeList, row_blocks
 from clusterql.engine.graph.graph import Graph
 from clusterql.engine.jit import lean_kernel
 from clusterql.errors import InputError
 
 
-def modularity(graph: Graph, labels: Ints, resolution: float = 1.0) -> float:
-    """NaN where the graph has no weight. A node labelled -1 is a community of its own."""
-    communities = as_partition(labels, len(graph))
-    total = graph.strengths[:, 0].sum()
-    if total == 0:
-        return math.nan
-    edges = graph.edge_list
-    inside = runtime.parallel(
-        lambda rows: _weigh_inside(edges, graph.unit, communities, *rows), row_blocks(edges.offsets)
+def modularity(graph: Graph, labels: Ints, resolution: float = 1.0) -> Floats:
+    """Of each section, and NaN where that has no weight. A node labelled -1 is a community of its own."""
+    communities, edges, inside = as_partition(labels, len(graph)), graph.edge_list, np.empty(len(graph))
+    runtime.parallel(
+        lambda rows: _weigh_inside(edges, graph.units, communities, *rows, inside), row_blocks(edges.offsets)
     )
-    leaving, entering = (np.bincount(communities, strength) / total for strength in graph.strengths.T)
-    return float(sum(inside) / total - resolution * (leaving * entering).sum())
+    leaving, entering = graph.strengths.T
+    total, expected = graph.section_sums(leaving), leaving * np.bincount(communities, entering)[communities]
+    with np.errstate(invalid="ignore"):
+        return graph.section_sums(inside) / total - resolution * (graph.section_sums(expected) / total**2)
 
 
 def as_partition(labels: Ints, nodes: int) -> Labels:
@@ -46,10 +42,10 @@ def as_partition(labels: Ints, nodes: int) -> Labels:
 
 
 @lean_kernel
-def _weigh_inside(edges: EdgeList, unit: float, labels: Labels, start: int, stop: int) -> float:
-    inside = 0.0
+def _weigh_inside(edges: EdgeList, units: Floats, labels: Labels, start: int, stop: int, inside: Floats) -> None:
     for source in range(start, stop):
+        total = 0.0
         for edge in range(edges.offsets[source], edges.offsets[source + 1]):
-            weight = edges.weights[edge] / unit if len(edges.weights) else 1.0
-            inside += weight * (labels[edges.targets[edge]] == labels[source])
-    return inside
+            weight = edges.weights[edge] / units[source] if len(edges.weights) else 1.0
+            total += weight * (labels[edges.targets[edge]] == labels[source])
+        inside[source] = total

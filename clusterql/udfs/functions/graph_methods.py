@@ -18,6 +18,7 @@ clustering(
             "communities merge, so a graph with more than k components gives one community for each.",
         )
     ],
+    batched=lambda options: options["k"] is None,
     example="FROM greedy_modularity('edges')",
 )
 
@@ -57,5 +58,6 @@ clustering(
         Argument("mu", whole(1), "The similar nodes that make a node a core, itself included.", 3),
     ],
     adds={"cluster_role": Adds("role", "VARCHAR")},
+    batched=lambda options: True,
     example="FROM scan('edges', eps := 0.5, mu := 3)",
 )

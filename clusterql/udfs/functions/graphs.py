@@ -18,6 +18,7 @@ clustering(
     description="Communities of high modularity, by the Louvain method.",
     arguments=[RESOLUTION, SEED, DIRECTED, LEVELS],
     adds=HIERARCHY,
+    batched=lambda options: not options["levels"],
     example="FROM louvain('edges')",
 )
 
@@ -29,6 +30,7 @@ clustering(
     description="Communities of high modularity, by the Leiden method. Each is connected.",
     arguments=[RESOLUTION, SEED, DIRECTED, LEVELS],
     adds=HIERARCHY,
+    batched=lambda options: not options["levels"],
     example="FROM leiden('edges', resolution := 1.5)",
 )
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clusterql.engine.arrays import Labels
-from clusterql.engine.labels import dense
+from clusterql.engine.arrays import Ints, Labels
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema, names
 from clusterql.sql.text import PREFIX, listed, shown
-from clusterql.udfs import arguments
+from clusterql.udfs import arguments, batches
 from clusterql.udfs.arguments import FLAG, NAME, NAMES, SOURCE, Argument
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.inputs.kind import Items, Kind, Reading, Scope
@@ -67,6 +66,7 @@ class Edges(Kind):
     arguments = (ENDS, WEIGHT, NODES)
     optional = (DIRECTED,)
     returns = "node"
+    batched_rows = 2048  # an edge brings two nodes and two neighbours at most, and sections.SMALL is twice this
 
     def plan(self, scope: Scope) -> Reading:
         call, pipeline = scope.call, scope.pipeline
@@ -118,12 +118,18 @@ class Edges(Kind):
         return scope.pipeline.step("with_nodes", f"FROM {edges} UNION ALL {loops} WHERE n.{node.sql} IS NOT NULL")
 
     def load(self, frame: Frame, options: Options, coding: object = None) -> Items:
+        return self.load_batch(frame | {"group": None}, options)[0]
+
+    def load_batch(self, frame: Frame, options: Options) -> tuple[Items, Ints]:
         from clusterql.engine.graph.graph import Graph
 
-        nodes, ends = dense(np.concatenate([frame["source"], frame["target"]]))
+        by_end = None if frame.get("group") is None else np.tile(frame["group"], 2)
+        groups, nodes, ends = batches.paired(by_end, np.concatenate([frame["source"], frame["target"]]))
+        sections = np.concatenate([[0], np.flatnonzero(groups[1:] != groups[:-1]) + 1, [len(nodes)]])
         source, target = ends.reshape(2, -1)
-        graph = Graph.from_edges(len(nodes), source, target, frame.get("weight"), bool(options.get("directed")))
-        return Items(graph, nodes, nodes)
+        directed = bool(options.get("directed"))
+        graph = Graph.from_edges(len(nodes), source, target, frame.get("weight"), directed, sections)
+        return Items(graph, nodes, nodes), groups
 
     def smooth(self, items: Items, past: Items, past_labels: Labels, weight: float | None) -> Items:
         from clusterql.engine.change.smoothing import Past

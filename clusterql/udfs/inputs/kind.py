@@ -101,6 +101,7 @@ class Kind:
     returns: str  # the result's columns before `cluster`, for the reference
     adds: Sequence[tuple[str, str]] = ()  # columns that `describe` gives, with their SQL types
     has_noise = True  # or else the engine's -1 is an item that it could not place
+    batched_rows = 0  # the largest group that `load_batch` takes
 
     def plan(self, scope: Scope) -> Reading:
         raise NotImplementedError
@@ -110,6 +111,10 @@ class Kind:
 
         `coding` is a model's, to be used in place of the rows' own.
         """
+        raise NotImplementedError
+
+    def load_batch(self, frame: Frame, options: Options) -> tuple[Items, Ints]:
+        """Many small groups as one input, for an engine that is declared `batched`; and each item's group."""
         raise NotImplementedError
 
     def smooth(self, items: Items, past: Items, past_labels: Labels, weight: float | None) -> Items:
