@@ -13,7 +13,7 @@ def read(pipeline: Pipeline, path: str) -> str:
     sound = pipeline.checked(
         "true",
         (
-            "len(fields) = 1 AND regexp_matches(fields[1], '[ ,;|]')",
+            "len(fields) = 1 AND regexp_matches(fields[1], '[ ,;|`]')",
             pipeline.error(
                 "the line '\0' has no tab. Fields must be separated by tabs, with no title above them", start
             ),

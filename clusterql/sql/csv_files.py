@@ -13,6 +13,7 @@ from clusterql.sql.text import listed, literal, struct
 
 _MOST_TITLE_LINES = 12
 _FIRST_LINES = 2048  # among which DuckDB looks for the header
+_SAMPLED_ROWS = 100_000
 _DECIMAL_COMMAS = ", delim = ';', decimal_separator = ','"
 _LENIENT = ", ignore_errors = true, strict_mode = false"
 _USUAL_NAMES = ("source", "target", "src", "dst", "from", "to", "id", "node", "cluster", "term", "text", "body")
@@ -23,6 +24,16 @@ _NOTE = r"(?i)(source|notes?|出典) ?[:\x{ff1a}].*|(generated|exported|printed|
 def is_unnamed(column: Column) -> bool:
     """DuckDB's name for a column without one, or the one that pandas or readr gave it on an earlier trip."""
     return re.fullmatch(r"column\d+|Unnamed: \d+|\.\.\.\d+", column.name) is not None
+
+
+def _of_like_line_ends(path: str, options: str) -> str:
+    """The rows. strict_mode = false would take mixed line ends, but lets a stray quote swallow the rows after it."""
+    rows = source.csv_rows(path, options)
+    # Whole lines bind in a tenth of the time, and fail only for mixed ends, which may yet be within quotes.
+    lines = source.csv_rows(path, ", delim = chr(1), quote = '', escape = '', columns = {line: 'TEXT'}")
+    mixed, unread = (f"json_serialize_plan({literal(q)}) ~ '.*(when sniffing|invalid state).*'" for q in (lines, rows))
+    cause = f"cannot read {literal(path)}: it mixes kinds of line end, such as CRLF and LF. Save it with one kind"
+    return f"FROM query(if(if({mixed}, {unread}, false), error({literal(cause)}), {literal(rows)}))"
 
 
 def _is_titled(schema: Schema) -> bool:
@@ -55,6 +66,7 @@ class CsvFile:
     skip: int = 0
     header: bool = False  # whether DuckDB must be told that there is one
     decimal_commas: str = ""  # the options for them, if it has any
+    on_trial: bool = False  # options that may change again are not worth a pass over all the rows
 
     @property
     def _options(self) -> str:
@@ -66,22 +78,23 @@ class CsvFile:
     @property
     def queries(self) -> list[str]:
         """For the rows, and for two other readings of the file's start, which bind whatever its separator is."""
+        rows = self._sampled() if self.on_trial else _of_like_line_ends(self.path, self._options)
         with_semicolons = replace(self, decimal_commas=_DECIMAL_COMMAS)._sampled(_LENIENT)
-        return [source.csv_rows(self.path, self._options), replace(self, header=True)._sampled(), with_semicolons]
+        return [rows, replace(self, header=True)._sampled(), with_semicolons]
 
     def corrected(self, schema: Schema, with_header: Schema, with_semicolons: Schema) -> "CsvFile":
         """With the options that the columns of its `queries` call for."""
         if self.skip and (self.skip > _MOST_TITLE_LINES or names(schema) == ["column0"]):
             raise InputError(f"cannot read {literal(self.path)}: found no header that names more than one column")
         if _is_titled(with_header) or (with_semicolons.find("sep=") and not self.skip):
-            return replace(self, skip=self.skip + 1)
+            return replace(self, skip=self.skip + 1, on_trial=True)
         if not self.decimal_commas and _has_decimal_commas(schema, with_semicolons):
             keys = names(c for c in with_semicolons if c.type == "DOUBLE" and file_values.is_key(c))
             as_text = f", types = {struct(dict.fromkeys(keys, literal('VARCHAR')))}" if keys else ""
             return replace(self, decimal_commas=_DECIMAL_COMMAS + as_text)
         if all(map(is_unnamed, schema)) and len(schema.columns) > 1 and _is_header(with_header):
             return replace(self, header=True)
-        return self
+        return replace(self, on_trial=False)
 
     def tidied(self, pipeline: Pipeline, relation: str, schema: Schema, settings: dict[str, Any]) -> tuple[str, Schema]:
         """The rows, with no spaces around text: those after a separator would make two keys of one.
@@ -93,7 +106,7 @@ class CsvFile:
             schema = schema if schema.columns[0].name in named else _without_index(schema)
             if "nodes" in settings and not settings.get("weight"):
                 _refuse_unnamed_weight(self.path, schema)
-        if len(schema.columns) == 1 and re.search(r'[,;\t|]|" "', schema.columns[0].name):
+        if len(schema.columns) == 1 and re.search(r'[,;\t|]|" "|```', schema.columns[0].name):
             raise InputError(
                 f"cannot read {literal(self.path)}: its lines do not all have the same number of fields, or spaces "
                 "separate them. Look for a footer or a stray line, even one of spaces"
@@ -104,16 +117,40 @@ class CsvFile:
             for c in schema
         ]
         faults = [*_stray_rows(schema), *self._lost_header(schema)]
+        if picks_features := "transform" in settings and not settings.get("columns"):
+            spaced = "has a space before '\0', so that column is text and no feature. Remove the spaces"
+            texts = [column.sql for column in schema if column.type == "VARCHAR" and column.name not in named]
+            faults += [(f"{text} ~ '(?i) +(true|false)'", spaced, f"trim({text})") for text in texts]
         errors = [(fault, pipeline.error(f"{literal(self.path)} {cause}", shown)) for fault, cause, shown in faults]
         kept = pipeline.checked("true", *errors)
-        whole = pipeline.after(self._skipped_rows(pipeline, relation, schema))
-        return pipeline.step("tidied", f"SELECT {listed(values)} FROM {relation} WHERE {whole} AND {kept}"), schema
+        sound = pipeline.step("sound", f"FROM {relation} WHERE {kept}")
+        checks = self._skipped_rows(pipeline, relation, schema)
+        checks += self._unnamed_id(pipeline, sound, schema, settings) if picks_features else []
+        return pipeline.step("tidied", f"SELECT {listed(values)} FROM {sound} WHERE {pipeline.after(checks)}"), schema
 
     def advice(self, schema: Schema) -> str | None:
-        return (
+        doubt = "If it should hold numbers, it may have no rows, or a second line of headings or units. "
+        return doubt * all(column.type == "VARCHAR" for column in schema) + (
             "To skip lines above the header, or to read other numbers or dates, give a query such as "
             f"$$FROM read_csv({literal(self.path)}, skip = 2, decimal_separator = ',', dateformat = '%d.%m.%Y')$$"
         )
+
+    def _unnamed_id(self, pipeline: Pipeline, relation: str, schema: Schema, settings: dict[str, Any]) -> list[str]:
+        """Whole numbers that all differ, in the first column of numbers. In the last, they must also have no gaps."""
+        cuts = schema.find_all([*(settings.get("per") or ()), *filter(None, [settings.get("period")])])
+        free = schema.without([*cuts, schema.find(settings.get("time") or "")])
+        numbers = [column for column in free if column.is_number and column.type != "BOOLEAN"]
+        if len(numbers) < 2 or not all(map(is_unnamed, schema)) or settings.get("key") or settings.get("id"):
+            return []
+        checks = []
+        for id, likely in (numbers[0], "true"), (numbers[-1], "max(id) < min(id) + count(*)"):
+            start = f"FROM (SELECT {id.sql} AS id, * FROM {relation} WHERE id IS NOT NULL LIMIT {_SAMPLED_ROWS})"
+            differ = f"count(DISTINCT row({listed(['id', *(column.sql for column in cuts)])})) = greatest(count(*), 2)"
+            others = listed(literal(c.name) for c in numbers[:10] if c != id) + ", ..." * (len(numbers) > 10)
+            cause = f"has no header, and {id.name} may be an id. Name the features, as in columns := [{others}]"
+            rows = f"{start} HAVING bool_and(id % 1 = 0) AND {differ} AND {likely}"
+            checks.append(pipeline.refuse(rows, f"{literal(self.path)} {cause}"))
+        return checks
 
     def _skipped_rows(self, pipeline: Pipeline, relation: str, schema: Schema) -> list[str]:
         """If the last rows hold more separators than the others, DuckDB takes all above them for a title."""
@@ -179,14 +216,14 @@ def _stray_rows(schema: Schema) -> list[tuple[str, str, str]]:
 
 
 def _without_index(schema: Schema) -> Schema:
-    """pandas and R write their row numbers first, with no name. Beside `cluster` alone, they are what it labels."""
+    """pandas and R write their row numbers first, with no name. Beside a result's own columns alone, they are data."""
     index = []
     for column in schema:
         if not (is_unnamed(column) and column.is_number):
             break
         index.append(column)
     rest = schema.without(index)
-    return schema if all(map(is_unnamed, rest)) or names(rest) == ["cluster"] else rest
+    return schema if all(map(is_unnamed, rest)) or all(c.name.startswith("cluster") for c in rest) else rest
 
 
 def _refuse_unnamed_weight(path: str, schema: Schema) -> None:

@@ -3,6 +3,7 @@
 import glob
 import re
 
+from clusterql.errors import InputError
 from clusterql.sql.text import identifier, literal
 
 _QUERY = re.compile(
@@ -60,6 +61,8 @@ def select_all(text: str, *, stored: bool = False) -> str:
     options = ", hive_partitioning = false" if stored else ""
     if is_query(text):
         return f"FROM query({literal(text)})"
+    if is_workbook(text):
+        raise InputError(f"{literal(text)} is a workbook. Save the sheet as CSV UTF-8, and give that file")
     if is_folder(text):
         pattern = text if "*" in text else glob.escape(text.rstrip("/\\")) + "/**/*.parquet"
         return f"FROM read_parquet({literal(pattern)}{options})"

@@ -89,6 +89,7 @@ def test_files_as_people_save_them(con, tmp_path, saved):
         (TEXT.replace("\t", ","), "tabs"),
         (TEXT.replace("\t", " "), "tabs"),
         ("Music by listener\t\t\n" + TEXT, "title"),
+        (f"```tsv\n{TEXT}```\n", "no tab"),
         ("id\tterm\tweight\n" + TEXT, "header"),
         (TEXT.replace("\t10", "\t10,5"), "decimal comma"),
         (TEXT.replace("\t10", ""), "without a weight"),

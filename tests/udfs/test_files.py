@@ -89,6 +89,17 @@ def test_csv_gives_the_clean_result(con, save, query, clean, saved):
         (LEIDEN, "p;q\na;b\nb;c\nc;x, y, z\nd;u, v, w\n", "more separators after line 3"),
         (KMEANS, "x\ty\n1\t2\n2\t3\n3\t4\t5\t6\n", "more separators after line 3"),
         (TFIDF, TERMS.partition("\n")[2], "no header"),
+        (KMEANS, "7,1.5,2.5\n90,1.25,2.75\n31,9.5,8.5\n", "columns := ['column1', 'column2']"),
+        (KMEANS, "a,7.0,1.5\nb,90.0,1.25\nc,31.0,9.5\n", "column1 may be an id"),
+        (KMEANS, "1.5,2.5,3\n1.25,2.75,1\n9.5,8.5,2\n", "column2 may be an id"),
+        (KMEANS, ",0,1\n0,1.5,2.5\n1,1.25,2.75\n", "column0 may be an id"),
+        ("FROM kmeans({}, 2, period := 'column0')", "1,7,1.5\n1,8,2.5\n2,7,1.5\n2,8,3.5\n", "column1 may be an id"),
+        (KMEANS, "x, member\n1.5, true\n2.5, false\n", "a space before 'true'"),
+        (KMEANS, "x,y\n", "no rows"),
+        (KMEANS, "x,y\ncm,kg\n1.5,2.5\n", "units"),
+        (KMEANS, f"```csv\n{POINTS}```\n", "stray line"),
+        (KMEANS, POINTS.replace("\n", "\r\n", 2), "line end"),
+        pytest.param(KMEANS, "x,y\n" + "1,2\n" * PAST_THE_SAMPLE + "3,4\r\n", "line end", id="a late line end"),
         (KMEANS, dated("01/02/2024", "01/03/2024"), "order of day, month and year"),
         (KMEANS, dated("13.01.24", "14.01.24"), "order of day, month and year"),
     ],
@@ -147,6 +158,32 @@ def test_an_index_stays_where_it_is_named_or_labelled(con, save):
     assert column(con, f"SELECT column0 FROM kmeans({save(indexed(NUMBERS))}, 2, key := 'column0')")[-1] == 300
     for previous in (",cluster\n1,7\n2,7\n", ",node,cluster\n0,1,7\n1,2,7\n"):
         assert rows(con, f"FROM leiden('VALUES (1, 2)', previous := {save(previous)})") == [(1, 7), (2, 7)]
+
+
+@pytest.mark.parametrize(
+    ("saved", "arguments", "clean"),
+    [
+        ("1,20\n1,30\n9,80\n8,90\n", "", "x,y\n1,20\n1,30\n9,80\n8,90\n"),
+        ("1\n2\n8\n9\n", "", "x\n1\n2\n8\n9\n"),
+        ("1,0.5\n2,9.5\n3,0.75\n", ", key := 'column0'", "x\n0.5\n9.5\n0.75\n"),
+        ("1,0.5\n2,9.5\n3,0.75\n", ", columns := ['column1']", "x\n0.5\n9.5\n0.75\n"),
+    ],
+)
+def test_features_without_a_header(con, save, saved, arguments, clean):
+    query = "SELECT cluster, cluster_distance FROM kmeans({}, 2{})"
+    assert rows(con, query.format(save(saved), arguments)) == rows(con, query.format(save(clean, "clean.csv"), ""))
+
+
+def test_a_saved_result_keeps_its_unnamed_features(con, save, tmp_path):
+    result = KMEANS.format(save(NUMBERS[4:]))
+    con.execute(f"COPY ({result}) TO '{tmp_path}/result.csv'")
+    query = "SELECT cluster_silhouette FROM silhouette({})"
+    assert rows(con, query.format(f"'{tmp_path}/result.csv'")) == rows(con, query.format(f"$${result}$$"))
+
+
+def test_a_stray_quote_swallows_no_rows(con, save):
+    file = save('id\ttext\n1\t"never closed\n2\tpaper jam\n3\tsaid "refund" twice\n4\tlate order\n')
+    assert column(con, f"SELECT DISTINCT id FROM tfidf({file}) ORDER BY id") == [1, 2, 3, 4]
 
 
 def test_weights_without_a_header_can_be_named_or_left(con, save):
