@@ -11,9 +11,13 @@ import duckdb
 
 import clusterql
 from clusterql.service import commands
+from clusterql.service.interrupts import is_interrupt
 
-# DuckDB reports Ctrl-C in one of several ways, by which thread it caught running.
-_INTERRUPTED = (": interrupted", "Query interrupted", "Interrupted!", "KeyboardInterrupt: ")
+# For errors of DuckDB's that do not name their likely cause.
+_HINTS = {
+    "could not set lock": "If that is clusterql serve, query the server, or let it run the job with --job.",
+    "error when sniffing": "Look for a footer, a row with too many or too few fields, or a quote that is never closed.",
+}
 
 
 class Failure(Exception):
@@ -47,13 +51,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(failure, file=sys.stderr)
         return failure.status
     except (duckdb.Error, KeyboardInterrupt, RuntimeError) as error:
-        if isinstance(error, KeyboardInterrupt) or str(error).partition("\n")[0].endswith(_INTERRUPTED):
+        if is_interrupt(error):
             print("Interrupted.", file=sys.stderr)
             return 130
         if not isinstance(error, duckdb.Error):
             raise
-        print(error, file=sys.stderr)
-        if "could not set lock" in str(error).lower():
-            print("If that is clusterql serve, query the server, or let it run the job with --job.", file=sys.stderr)
+        print(error, *(hint for sign, hint in _HINTS.items() if sign in str(error).lower()), sep="\n", file=sys.stderr)
         return 1
     return 0

@@ -12,7 +12,7 @@ from clusterql.service.commands import Commands
 
 def declare(commands: Commands) -> None:
     report = commands.add_parser("report", help="write one HTML page about a result and its history")
-    report.add_argument("table", metavar="TABLE", help="a table, a Parquet file or folder, or a query")
+    report.add_argument("table", metavar="TABLE", help="a table, a data file, a folder of Parquet, or a query")
     report.add_argument("--db", metavar="FILE", help="a DuckDB file, which is opened for reading alone")
     report.add_argument("-o", "--output", type=Path, default="report.html", metavar="FILE", help="default: %(default)s")
     report.add_argument("--source", help="the edges, series or documents that were clustered, in any form of TABLE")

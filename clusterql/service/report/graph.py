@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from clusterql.errors import InputError
 from clusterql.service.report import graph_layout, matrix, overview, words
 from clusterql.service.report.story import Figure, Panel, Story, chart
 from clusterql.service.report.subject import Subject
 from clusterql.service.report.vectors import name_tags
 from clusterql.service.report.workspace import Rows, call
+from clusterql.sql.text import listed
+from clusterql.udfs.inputs.graph import Edges
 
 _MOST_NODES = 600
 _MOST_EDGES = 4_000
@@ -28,7 +29,8 @@ def tell(subject: Subject) -> Story:
         edges = _edges(subject)
         labels = subject.space.view(f"SELECT node, cluster FROM {subject.rows.name}")
         (quality,) = subject.space.row(f"SELECT modularity FROM {call('modularity', edges, labels)}")
-        numbers.append(words.tally(subject.space.count(edges), "edge"))
+        # count(*) would check a file's other columns too.
+        numbers.append(words.tally(subject.space.row(f"SELECT count(source) FROM {edges.name}")[0], "edge"))
         numbers.extend([] if quality is None else [(f"{quality:.2f}", "modularity: over 0.3 is a clear pattern")])
         nodes = _ranked_nodes(subject, edges)
         best = f"SELECT cluster, list(CAST(node AS VARCHAR) ORDER BY rank) FROM {nodes.name} WHERE rank <= 3"
@@ -41,18 +43,12 @@ def tell(subject: Subject) -> Story:
 
 def _edges(subject: Subject) -> Rows:
     assert subject.source
-    schema = subject.source.schema
-    weight = schema.find(*subject.recipe.names("weight"), "weight")
-    ends = subject.named("columns", schema) or schema.find_all(["source", "target"]) or schema.find_all(["src", "dst"])
-    ends = ends or list(schema.without([weight]).columns[:2])
-    if len(ends) != 2:
-        raise InputError(f"the source needs the two ends of an edge, such as source and target, but has: {schema}")
-    type = subject.schema.require("node", "the result").type
-    source, target = (f"CAST(e.{end.sql} AS {type})" for end in ends)
-    amount = f"CAST({f'e.{weight.sql}' if weight else 1} AS DOUBLE)"
-    return subject.space.view(
-        f"SELECT {source} AS source, {target} AS target, {amount} AS weight FROM {subject.source.name} e"
-    )
+    weight = subject.source.schema.find(*subject.recipe.names("weight"))
+    scope = subject.source.scope(columns=subject.recipe.names("columns"), weight=weight and weight.name)
+    read, type = Edges().plan(scope), subject.schema.require("node", "the result").type
+    ends = listed(f"CAST({read.keys[end][0].sql} AS {type}) AS {end}" for end in ("source", "target"))
+    amount = f"CAST({read.columns.get('weight', 1)} AS DOUBLE) AS weight"
+    return subject.space.view(scope.pipeline.query(f"SELECT {ends}, {amount} FROM {read.relation}"))
 
 
 def _ranked_nodes(subject: Subject, edges: Rows) -> Rows:

@@ -30,13 +30,14 @@ class Opened:
 def open_subjects(space: Workspace, table: object, source: object, named: dict[str, list[str]]) -> Opened:
     """`named` holds the user's `columns`, `key` and `per`, which overrule what the rows say of themselves."""
     table, source = (os.fspath(given) if isinstance(given, os.PathLike) else given for given in (table, source))
-    rows = plain_labels(space, space.open(table, stored=True))
+    rows = plain_labels(space, space.open(table, named, stored=True))
     text = table.sql_query() if isinstance(table, duckdb.DuckDBPyRelation) else table
     made = recipe.read(space, text) if isinstance(text, str) else Recipe()
     if kinds.lacks_input(rows.schema, made) and source is None:
         source = made.source
     made = made if made.function else _stored_recipe(space, rows)
-    inputs = None if source is None else space.open(source)
+    of_edges = {"nodes": None} if rows.schema.find("node") else {}  # an argument that only graphs take
+    inputs = None if source is None else space.open(source, of_edges | made.settings | named)
     for argument, wanted in named.items():
         for name in wanted:
             if not (inputs and argument != "per" and inputs.schema.find(name)):

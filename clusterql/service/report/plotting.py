@@ -87,7 +87,12 @@ def plot(
     named = {name: [value] if isinstance(value, str) else list(value) for name, value in given.items() if value}
     with Workspace(register(con)) as space:
         opened = open_subjects(space, table, source, named)
-        parts = [Part(label, kinds.stories(subject)) for label, subject in opened.subjects]
+        try:
+            parts = [Part(label, kinds.stories(subject)) for label, subject in opened.subjects]
+        except (InputError, duckdb.InvalidInputException) as error:
+            if " :=" not in str(error).partition("\n")[0]:
+                raise
+            raise type(error)(words.reason(error)) from None
     fewer = words.largest(len(parts), opened.groups, "group")
     remark = fewer and f"{fewer} For another, report on a query that picks it."
     report = Report(title or _title(table), parts, remark)

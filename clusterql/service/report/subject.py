@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 
 from clusterql.errors import InputError
+from clusterql.service.interrupts import is_interrupt
 from clusterql.service.report import words
 from clusterql.service.report.clusters import NOISE, Clusters, is_cluster
 from clusterql.service.report.recipe import Recipe
@@ -17,7 +18,6 @@ from clusterql.service.report.workspace import Rows, Workspace
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import PREFIX, listed
 
-_INTERRUPTED = re.compile(r"\binterrupted\b|KeyboardInterrupt", re.IGNORECASE)
 _SHUFFLE = 1 << 30
 _LOT = PREFIX + "lot"
 
@@ -117,7 +117,6 @@ class Subject:
         try:
             return list(draw())
         except (InputError, duckdb.InvalidInputException, duckdb.DataError, duckdb.BinderException) as error:
-            reason = str(error).partition("\n")[0].removeprefix("Invalid Input Error: ")
-            if _INTERRUPTED.search(reason[-30:]) or self.space.has_failed():
+            if is_interrupt(error) or self.space.has_failed():
                 raise
-            return [Figure(name, f"No chart of the {name}", words.text(reason, 500), failed=True)]
+            return [Figure(name, f"No chart of the {name}", words.text(words.reason(error), 500), failed=True)]

@@ -55,3 +55,10 @@ def largest(shown: int, total: int, noun: str) -> str:
 
 def sample(shown: int, total: int, noun: str) -> str:
     return f"Shows a sample: {shown:,} of {count(total, noun)}." if shown < total else ""
+
+
+def reason(error: Exception) -> str:
+    """The error of a function that the report called, with the report's own options in place of its arguments."""
+    first = str(error).partition("\n")[0].removeprefix("Invalid Input Error: ")
+    first = first.replace("time := '...'", "key :=, after any id").replace(" id := ", " key := ")
+    return re.sub(r"\b(columns|key|per) :=( \[.*?\]| '.*?')?", r"--\1 (\1= in Python)", first)

@@ -8,14 +8,23 @@ from typing import Any
 import duckdb
 
 from clusterql.sql import source
+from clusterql.sql.csv_files import CsvFile
+from clusterql.sql.json_files import JsonFile
+from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import PREFIX, listed, literal
+from clusterql.udfs.binding import Call, Source
+from clusterql.udfs.inputs.kind import Scope
 
 
 @dataclass(frozen=True)
 class Rows:
     name: str  # needs no quotes
     schema: Schema
+
+    def scope(self, **arguments: Any) -> Scope:
+        """As the source of a call with these arguments, for an input's adapter to find its columns in."""
+        return Scope(Call(arguments, Pipeline("report", 0)), Source(self.name, self.name, self.schema, []), [], [])
 
 
 def call(function: str, *rows: Rows, **settings: Any) -> str:
@@ -71,8 +80,11 @@ class Workspace:
     def table(self, query: str) -> Rows:
         return self._create("TABLE", query)
 
-    def open(self, given: object, *, stored: bool = False) -> Rows:
-        """Tables and Parquet are read in place. Anything else may be costly or differ each time, so it is read once."""
+    def open(self, given: object, settings: dict[str, Any], *, stored: bool = False) -> Rows:
+        """Tables and Parquet are read in place. Anything else may be costly or differ each time, so it is read once.
+
+        `settings` are the clustering's arguments, which may speak of a file's columns.
+        """
         if not isinstance(given, str):
             name = _new_name()
             self.con.register(name, given)
@@ -80,16 +92,28 @@ class Workspace:
                 return self.table(f"FROM {name}")
             finally:
                 self.con.unregister(name)
+        if source.is_csv(given) or source.is_json(given):
+            return self._read((CsvFile if source.is_csv(given) else JsonFile)(given), settings)
         rows = source.select_all(given, stored=stored)
         view = f"FROM duckdb_views() WHERE lower(view_name) = lower({literal(source.name_parts(given)[-1])})"
-        computed = source.is_query(given) or source.is_csv(given) or self.fetch(view)
-        return self.table(rows) if computed else self.view(rows)
+        return self.table(rows) if source.is_query(given) or self.fetch(view) else self.view(rows)
+
+    def _read(self, file: CsvFile | JsonFile, settings: dict[str, Any]) -> Rows:
+        """As a function reads it. The result is a view, so that a doubtful column fails only where it is used."""
+        while (corrected := file.corrected(*map(self._schema, file.queries))) != file:
+            file = corrected
+        rows, pipeline = self.table(file.queries[0]), Pipeline("report", 0)
+        tidied, _ = file.tidied(pipeline, rows.name, rows.schema, settings)
+        return self.view(pipeline.query(f"FROM {tidied}"))
+
+    def _schema(self, rows: str) -> Schema:
+        return Schema(tuple(Column(*column[:2]) for column in self.fetch(f"DESCRIBE {rows}")))
 
     def _create(self, form: str, query: str) -> Rows:
         name = _new_name()
         self.fetch(f"CREATE TEMP {form} {name} AS {query}")
         self._made.append((form, name))
-        return Rows(name, Schema(tuple(Column(*column[:2]) for column in self.fetch(f"DESCRIBE {name}"))))
+        return Rows(name, self._schema(name))
 
 
 def _new_name() -> str:

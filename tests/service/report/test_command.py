@@ -68,6 +68,49 @@ def test_a_refusal_writes_nothing(arguments, message, capsys):
     assert files() == before
 
 
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [
+        ("e.csv", "Calls;;\n;;\nsource;target;weight\n a;b;0,5\nb;c;1,5\nx;y;2,5\n"),
+        ("e.csv", ",from,to,weight,day\n0,a,b,0.5,01/02/2024\n1,b,c,1.5,01/02/2024\n2,x,y,2.5,01/02/2024\n"),
+        (
+            "e.json",
+            '{"data": [{"a": "a", "b": "b", "weight": 0.5}, {"a": "b", "b": "c", "weight": 1.5}, '
+            '{"a": "x", "b": "y", "weight": 2.5}]}',
+        ),
+    ],
+)
+def test_files_are_read_as_the_functions_read_them(name, saved):
+    Path(name).write_text(saved)
+    Path("clean.csv").write_text("source,target,weight\na,b,0.5\nb,c,1.5\nx,y,2.5\n")
+    Path("teams.csv").write_text("Teams,\nnode,cluster\na,0\nb,0\nc,0\nx,1\ny,1\n")
+    with clusterql.connect() as con:
+        clean = clusterql.plot(con, "FROM leiden('clean.csv')").specs
+        assert clusterql.plot(con, f"FROM leiden('{name}')").specs == clean
+        assert clusterql.plot(con, "teams.csv", source=name).specs == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "cause", "status"),
+    [
+        ("e.csv", "source,target,weight\n1,2,1\nTotal,,1\n", "row of totals", 0),
+        ("e.csv", "1,2,0.5\n2,3,4.5\n", "third column", 1),
+        ("e.xlsx", "", "workbook", 1),
+    ],
+)
+def test_an_unclear_source_names_the_cause(name, saved, cause, status, capsys):
+    Path(name).write_text(saved)
+    assert main(["report", "groups", "--db", "shop.duckdb", "--source", name]) == status
+    assert cause in capsys.readouterr().err
+
+
+def test_advice_names_the_flag(capsys):
+    result = "SELECT range AS id, range % 2 AS cluster, 1.0 AS cluster_similarity FROM range(4)"
+    assert main(["report", result, "--source", "SELECT range AS id, 'jam' AS a, 'ink' AS b FROM range(4)"]) == 0
+    advice = capsys.readouterr().err
+    assert "--columns" in advice and ":=" not in advice
+
+
 def test_a_failed_write_keeps_the_earlier_report(monkeypatch, capsys):
     def full(_):
         raise OSError("No space left on device")
