@@ -97,9 +97,11 @@ def _serve(options: argparse.Namespace) -> None:
     try:
         listener = Listener(database, password, tls, options.max_connections)
         jobs = Jobs(database, options.job, options.every)
-        asyncio.run(serve(listener, jobs, addresses, options.port, None if chosen else password))
+        failure = asyncio.run(serve(database, listener, jobs, addresses, options.port, None if chosen else password))
     finally:
         database.close()
+    if failure:
+        raise Failure(f"{failure}\nThe server has stopped. Start it again once the cause is gone.")
 
 
 def _tls(certificate: Path | None, key: Path | None) -> "ssl.SSLContext | None":

@@ -59,6 +59,14 @@ class Database:
     def cursor(self) -> duckdb.DuckDBPyConnection:
         return self._root.cursor()
 
+    def failure(self) -> str | None:
+        """After a fatal error, such as a checkpoint on a full disk, DuckDB refuses all until it is opened anew."""
+        try:
+            self._root.execute("SELECT 1").fetchall()
+        except duckdb.Error as error:
+            return str(error) if isinstance(error, duckdb.FatalException) else None
+        return None
+
     def close(self) -> None:
         self._root.close()
         if self._lock:

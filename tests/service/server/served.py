@@ -78,7 +78,7 @@ def status(con):
 
 
 @contextmanager
-def serving(file, *options, password=PASSWORD):
+def serving(file, *options, password=PASSWORD, exit_status=0):
     pytest.importorskip("pg_mimic")
     command = [sys.executable, "-m", "clusterql", "serve", file, "--port", "0", *options]
     environment, log = os.environ | {"CLUSTERQL_PASSWORD": password}, file.with_suffix(".log")
@@ -92,7 +92,7 @@ def serving(file, *options, password=PASSWORD):
             assert port, log.read_text()
             yield Served(process, int(port[1]), password, log)
             process.send_signal(signal.SIGTERM)
-            assert process.wait(60) == 0
+            assert process.wait(60) == exit_status
             assert "Traceback" not in log.read_text(), log.read_text()
         finally:
             process.kill()

@@ -171,3 +171,20 @@ def test_jobs_run_by_the_clock_and_stop_with_the_server(tmp_path):
     pg.close()
     with duckdb.connect(file) as con:
         assert con.execute("SELECT microsecond(as_of) % 1000000 FROM runs").fetchall() == [(0,)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_the_server_exits_once_its_database_has_failed(tmp_path):
+    import resource
+
+    file, job = tmp_path / "full.duckdb", tmp_path / "job.sql"
+    duckdb.connect(file).execute("CREATE TABLE t (x DOUBLE)").close()
+    job.write_text("CHECKPOINT")
+    with serving(file, "--write", "--job", job, exit_status=1) as served, served.connect() as pg:
+        pg.execute("INSERT INTO t SELECT random() FROM range(100000)")
+        resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, [file.stat().st_size] * 2)  # as a full disk
+        served.signal(signal.SIGHUP)
+        served.process.wait(30)
+    assert "invalidated" in served.log.read_text()
+    with duckdb.connect(file) as con:
+        assert con.execute("SELECT count(*) FROM t").fetchall() == [(100000,)]
