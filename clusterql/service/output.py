@@ -12,9 +12,10 @@ from clusterql.sql.text import listed, literal
 _TABLE_ROWS = 100
 _BATCH_ROWS = 50_000
 
-# Fields also start after a semicolon or a tab, for a spreadsheet that takes those for the separator.
+# A spreadsheet that separates at semicolons or tabs ignores our quotes, so cells also start after those and line ends.
 _SIGN = r"[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]"
-_FORMULA = rf"(^|[;\t])([\s\p{{Z}}\p{{Cf}}]*{_SIGN}|^[\t\r])"
+_FORMULA = rf'(^|[;\t\r\n])([\f"\p{{Z}}\p{{Cf}}]*{_SIGN})'
+_CONTROL = r"^()([\t\r\n])"
 _NEEDS_QUOTES = r'[,;"\t\r\n]'
 _UP_TO_NOT_FINITE = r'((?:"(?:[^"\\]|\\.)*"|[^"])*?)(?:NaN|-?Infinity)'
 
@@ -41,7 +42,9 @@ def _print_lines(lines: duckdb.DuckDBPyRelation, heading: bytes = b"") -> None:
 def _text_field(value: str) -> str:
     """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
     text = f"CAST({value} AS VARCHAR)"
-    safe = f"regexp_replace({text}, {literal(_FORMULA)}, '\\1''\\2', 'g')"
+    safe = text
+    for start in (_FORMULA, _CONTROL):
+        safe = f"regexp_replace({safe}, {literal(start)}, '\\1''\\2', 'g')"
     return f"""CASE WHEN NOT regexp_matches({text}, {literal(f"{_NEEDS_QUOTES}|{_SIGN}")}) THEN {text}
                     WHEN regexp_matches({text}, {literal(_NEEDS_QUOTES)}) THEN '"' || replace({safe}, '"', '""') || '"'
                     ELSE {safe} END"""

@@ -42,7 +42,10 @@ def printed(capsys, query, format):
     [
         ("'  =1'", "'  =1"),
         ("chr(12288) || chr(65309) || 1", "'\u3000\uff1d1"),
-        ("chr(10) || '@a'", "'\n@a"),
+        ("chr(10) || '@a'", "'\n'@a"),
+        ("'a' || chr(10) || '=1'", "a\n'=1"),
+        ("chr(9) || '=1'", "'\t'=1"),
+        ("'a;\"=1'", "a;'\"=1"),
         ("chr(13) || 'a'", "'\ra"),
         ("'a;=1'", "a;'=1"),
         ("'a-b'", "a-b"),
@@ -93,6 +96,12 @@ def test_an_error_goes_to_standard_error(capsys):
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "leiden: the column" in printed.err
+
+
+def test_a_late_footer_gets_a_hint(tmp_path, capsys):
+    (tmp_path / "saved.csv").write_text("x,y\n" + "1,2\n" * 5000 + "Source: the shop\n")
+    assert main(["sql", f"FROM kmeans('{tmp_path}/saved.csv', 2)"]) == 1
+    assert "Look for a footer" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
