@@ -11,15 +11,27 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import lean_kernel, lean_step
+from clusterql.engine.lanes import below, broadcast, load, multiply_add, store
 from clusterql.engine.vectors.core_distances import searchable
-from clusterql.engine.vectors.kd_tree import CALL_WORK, Scratch, Tree, build, descend, resume, start_walk, sweep
+from clusterql.engine.vectors.kd_search import (
+    CALL_WORK,
+    Scratch,
+    enter,
+    in_reach,
+    near,
+    pop,
+    square_to,
+    start_walk,
+    sweep,
+)
+from clusterql.engine.vectors.kd_tree import Tree, build, fill_screen
 from clusterql.engine.vectors.merges import Edges
-from clusterql.engine.vectors.tiles import WIDTH, first_lane, near_box, near_point
+from clusterql.engine.vectors.tiles import WIDTH, first_lane
 
-_ASKING, _GONE = -1, -2  # in place of a neighbour
-_SEARCHES = 10  # from every point, that the rounds come to where the tree prunes little
+_UNKNOWN, _GONE, _MERGED = -1, -2, -3  # in place of a neighbour; the last only while a round merges
+_SEARCHES = 4  # from every point, that the rounds come to where the tree prunes little
 _ROUNDING = 1 + 1e-12
-_THREAD_WORK = 2_000_000  # searches times clusters times columns, below which threads cost more than they give
+_EAGER = 0.04  # the share of the waiting clusters that search in a round without being needed
 
 
 class _Clusters(NamedTuple):
@@ -29,13 +41,13 @@ class _Clusters(NamedTuple):
     size: Floats
     height: Floats  # of the merge that made it, as a cost
     neighbour: Ints
-    cost: Floats  # of merging with the neighbour: what that adds to the sum of squares
+    cost: Floats  # of merging with the neighbour: what that adds to the sum of squares. If unknown, a bound from below
 
 
 def ward(points: Floats, weights: Floats) -> Edges:
     live = len(points)
     edges, tree = Edges.empty(live - 1), searchable(points, _SEARCHES)
-    clusters = _Clusters(np.arange(live), weights, np.zeros(live), np.full(live, _ASKING), np.zeros(live))
+    clusters = _Clusters(np.arange(live), weights, np.zeros(live), np.full(live, _UNKNOWN), np.zeros(live))
     while True:
         slots = np.argsort(tree.order)
         clusters = _moved(clusters, tree.order, slots)
@@ -44,7 +56,8 @@ def ward(points: Floats, weights: Floats) -> Edges:
             return Edges(edges.a, edges.b, np.sqrt(2 * edges.height))
         kept = np.flatnonzero(clusters.neighbour != _GONE)
         clusters = _moved(clusters, kept, np.cumsum(clusters.neighbour != _GONE) - 1)
-        tree = build(tree.tiles[kept // WIDTH, :, kept % WIDTH])
+        centroids = tree.rows[tree.order[kept]] if len(tree.rows) else tree.tiles[kept // WIDTH, :, kept % WIDTH]
+        tree = build(centroids, screened=True)
 
 
 def _moved(clusters: _Clusters, sources: Ints, destinations: Ints) -> _Clusters:
@@ -56,62 +69,83 @@ def _moved(clusters: _Clusters, sources: Ints, destinations: Ints) -> _Clusters:
 
 def _thin_out(tree: Tree, clusters: _Clusters, edges: Edges) -> int:
     """Merge until the tree is so empty that a new one pays. Counts the clusters left."""
-    live = asking = len(tree.order)
-    smallest = np.full(2 * tree.base, np.inf)
-    _find_smallest(tree, clusters.size, smallest)
+    live = len(tree.order)
+    shares, largest = np.zeros(len(tree.tiles) * WIDTH), np.zeros(2 * tree.base)
+    _find_shares(tree, clusters.size, shares, largest)
+    patient = len(tree.rows) > 0
     enough = live * 2 // 3 if live > 8 * WIDTH else 1
     while live > enough:
         runtime.checkpoint(f"{live:,} clusters")
-        if asking * live * tree.tiles.shape[1] > _THREAD_WORK:
-            sweep(_search, tree, clusters, smallest)
-        else:
-            resume(_search, tree, 0, len(tree.tiles), clusters, smallest)
-        live, asking = _merge_mutual(tree, clusters, live, edges)
+        asking = _asking(clusters, patient)
+        sweep(_search, tree, asking, clusters, shares, largest, notes=(2, WIDTH))
+        before, live = live, _merge_mutual(tree, clusters, shares, live, edges, patient)
+        patient = len(tree.rows) > 0 and live < before
     return live
 
 
+def _asking(clusters: _Clusters, patient: bool) -> Ints:
+    """The clusters that search in this round.
+
+    In many columns a few hubs are the neighbours of all, and an outlier would search again each time that its hub
+    merged. So a cluster waits until it is another's neighbour, or among those that may be cheapest to merge.
+    """
+    unknown = clusters.neighbour == _UNKNOWN
+    if patient and len(costs := clusters.cost[unknown]) > WIDTH:
+        rank = max(WIDTH, int(_EAGER * len(costs)))
+        due = clusters.cost <= np.partition(costs, rank)[rank]
+        due[clusters.neighbour[clusters.neighbour >= 0]] = True
+        unknown &= due
+    return np.flatnonzero(unknown)
+
+
 @lean_kernel
-def _find_smallest(tree: Tree, sizes: Floats, smallest: Floats) -> None:
-    """The least size in each node. Sizes only grow, so it stays a bound."""
+def _find_shares(tree: Tree, sizes: Floats, shares: Floats, largest: Floats) -> None:
+    """One over each size, and the largest of these in each node. Sizes only grow, so that stays a bound."""
     for slot in range(len(sizes)):
-        node = tree.base + slot // WIDTH
-        while node and sizes[slot] < smallest[node]:
-            smallest[node], node = sizes[slot], node >> 1
+        shares[slot], node = 1 / sizes[slot], tree.base + slot // WIDTH
+        while node and shares[slot] > largest[node]:
+            largest[node], node = shares[slot], node >> 1
 
 
 @lean_kernel
-def _search(tree: Tree, space: Scratch, leaf: int, stop: int, clusters: _Clusters, smallest: Floats) -> int:
-    """Clusters of sizes a and b cost their squared distance over 1 / a + 1 / b."""
-    tiles, (stack, limits, squares, shares), reads = tree.tiles, space, 0
-    while leaf < stop and reads * tiles.shape[1] < CALL_WORK:
-        first, asking = leaf * WIDTH, 0
-        count = min(WIDTH, len(tree.order) - first)
-        costs = clusters.cost[first : first + count]
+def _search(
+    tree: Tree,
+    space: Scratch,
+    start: int,
+    stop: int,
+    asking: Ints,
+    clusters: _Clusters,
+    shares: Floats,
+    largest: Floats,
+) -> int:
+    """Clusters of sizes a and b cost their squared distance over 1 / a + 1 / b.
+
+    So a neighbour's squared distance is below a line in 1 / b. `space.notes` holds its slopes and then its intercepts.
+    """
+    lines, reads = space.notes, 0
+    while start < stop and reads * tree.tiles.shape[1] < CALL_WORK:
+        count, depth = start_walk(tree, space, asking, start, stop)
         for lane in range(count):
-            shares[lane, 0] = 1 / clusters.size[first + lane]
-            if clusters.neighbour[first + lane] == _ASKING:
-                asking, costs[lane] = asking | 1 << lane, np.inf
-        depth = start_walk(tree, stack, leaf)
-        while depth and asking:
-            depth, reads = depth - 1, reads + 1
-            node = stack[depth]
-            share = 1 / smallest[node]
-            for lane in range(count):
-                limits[lane] = costs[lane] * (shares[lane, 0] + share) * _ROUNDING + 1e-300
-            lanes = near_box(tiles, leaf, tree.low, tree.high, node, limits) & asking
-            if lanes and node < tree.base:
-                depth = descend(tree, stack, depth, node, leaf, lanes)
-                continue
-            other = node - tree.base
+            clusters.cost[space.slots[lane]] = lines[0, lane] = lines[1, lane] = np.inf
+        while depth:
+            depth, node, lanes = pop(space, depth)
+            store(space.limits, 0, multiply_add(load(lines, 0), broadcast(largest[node]), load(lines, 1)))
+            depth, lanes = enter(tree, space, depth, node, in_reach(tree, space, node, lanes))
+            leaf, reads = node - tree.base, reads + 1
             while lanes:
                 lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
-                found = near_point(tiles, other, tiles, leaf, lane, limits[lane], squares)
+                found = near(tree, space, lane, leaf)
+                if not found:
+                    continue
+                reach = multiply_add(broadcast(lines[0, lane]), load(shares, leaf), broadcast(lines[1, lane]))
+                slot, found = space.slots[lane], found & int(np.int64(below(load(space.squares, 0), reach)))
                 while found:
-                    end, found = first_lane(found), found & (found - 1)
-                    slot = other * WIDTH + end
-                    _offer(clusters, first + lane, slot, squares[end] / (shares[lane, 0] + 1 / clusters.size[slot]))
-        leaf += 1
-    return leaf
+                    other, found = leaf * WIDTH + first_lane(found), found & (found - 1)
+                    _offer(clusters, slot, other, square_to(tree, space, lane, other) / (shares[slot] + shares[other]))
+                lines[0, lane] = clusters.cost[slot] * _ROUNDING
+                lines[1, lane] = lines[0, lane] * shares[slot] + 1e-300
+        start += count
+    return start
 
 
 @lean_step
@@ -123,9 +157,9 @@ def _offer(clusters: _Clusters, slot: int, other: int, cost: float) -> None:
 
 
 @lean_kernel
-def _merge_mutual(tree: Tree, clusters: _Clusters, live: int, edges: Edges) -> tuple[int, int]:
-    """Counts the clusters left, and those that must search again."""
-    neighbour, before, asking = clusters.neighbour, live, 0
+def _merge_mutual(tree: Tree, clusters: _Clusters, shares: Floats, live: int, edges: Edges, patient: bool) -> int:
+    """Counts the clusters left."""
+    neighbour, before = clusters.neighbour, live
     for slot in range(len(neighbour)):
         other = neighbour[slot]
         if other > slot and neighbour[other] == slot:
@@ -136,15 +170,18 @@ def _merge_mutual(tree: Tree, clusters: _Clusters, live: int, edges: Edges) -> t
             keeper, gone = (slot, other) if clusters.size[slot] >= clusters.size[other] else (other, slot)
             clusters.size[keeper] += clusters.size[gone]
             _move_centroid(tree, keeper, gone, clusters.size[gone] / clusters.size[keeper])
-            clusters.height[keeper], neighbour[keeper], neighbour[gone] = height, _ASKING, _GONE
-            clusters.cost[keeper] = clusters.cost[gone] = -1.0
+            clusters.height[keeper], shares[keeper] = height, 1 / clusters.size[keeper]
+            neighbour[keeper], neighbour[gone] = _MERGED, _GONE
             live -= 1
+    # Old ties can form a cycle with no mutual pair in it. Fresh answers cannot.
+    stuck = live == before and not patient
     for slot in range(len(neighbour)):
-        # Old ties can form a cycle with no mutual pair in it. Fresh answers cannot.
-        if neighbour[slot] >= 0 and (clusters.cost[neighbour[slot]] < 0 or live == before):
-            neighbour[slot] = _ASKING
-        asking += neighbour[slot] == _ASKING
-    return live, asking
+        if neighbour[slot] >= 0 and (neighbour[neighbour[slot]] < _UNKNOWN or stuck):
+            neighbour[slot] = _UNKNOWN
+    for slot in range(len(neighbour)):
+        if neighbour[slot] == _MERGED:
+            neighbour[slot] = _UNKNOWN
+    return live
 
 
 @lean_step
@@ -159,3 +196,8 @@ def _move_centroid(tree: Tree, keeper: int, gone: int, share: float) -> None:
             tree.low[node, column] = min(tree.low[node, column], value)
             tree.high[node, column] = max(tree.high[node, column], value)
             node >>= 1
+    if len(tree.rows):
+        for column in range(tree.rows.shape[1]):
+            tree.rows[tree.order[keeper], column] = tree.tiles[leaf, column, lane]
+        fill_screen(tree, keeper, keeper + 1)
+        tree.screen[gone // WIDTH, tree.tiles.shape[1], gone % WIDTH] = np.nan

@@ -3,95 +3,99 @@
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats
+from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import lean_kernel, lean_step
-from clusterql.engine.vectors.kd_tree import (
+from clusterql.engine.vectors.kd_search import (
     CALL_WORK,
     Scratch,
-    Tree,
-    build,
-    descend,
-    filled,
+    enter,
+    in_reach,
+    near,
+    pop,
     scratch,
+    square_to,
     start_walk,
     sweep,
 )
-from clusterql.engine.vectors.tiles import WIDTH, first_lane, near_box, near_point
+from clusterql.engine.vectors.kd_tree import SCREENED_COLUMNS, Tree, build
+from clusterql.engine.vectors.tiles import WIDTH, first_lane
 from clusterql.errors import InputError
 
 MOST_WORK = 4e12  # differences of coordinates: a few minutes on one thread
 MOST_NEIGHBOURS = 2e9  # points times k
+_SCREEN_GAIN = 4  # times as many are screened in that time
 _PROBES = 5
 _TREELESS = 64  # columns from which a tree is not worth building just to probe it
 
 
-def searchable(points: Floats, searches: int) -> Tree:
+def searchable(points: Floats, searches: float) -> Tree:
     """The points' tree, unless a few trial searches show that it prunes too little for `searches` from each point."""
     count, columns = points.shape
+    most = MOST_WORK * (_SCREEN_GAIN if columns >= SCREENED_COLUMNS else 1)
     all_pairs = searches * count * count * columns
-    if columns < _TREELESS or all_pairs <= 25 * MOST_WORK:
-        tree = build(points)
-        if all_pairs <= MOST_WORK:
+    if columns < _TREELESS or all_pairs <= 25 * most:
+        tree = build(points, screened=True)
+        if all_pairs <= most:
             return tree
         leaves = [(2 * probe + 1) * len(tree.tiles) // (2 * _PROBES) for probe in range(_PROBES)]
-        work = runtime.parallel(lambda leaf: _search(tree, scratch(2), leaf), leaves)
-        if searches * np.mean(work) * WIDTH * len(tree.tiles) <= MOST_WORK:
+        work = runtime.parallel(lambda leaf: _probe(tree, leaf), leaves)
+        if searches * np.mean(work) * WIDTH * len(tree.tiles) <= most:
             return tree
     raise InputError(
         f"finding neighbours among {count:,} rows of {columns:,} dimensions would take too long. Up to "
-        f"{int((MOST_WORK / searches / columns) ** 0.5):,} such rows always work. Take a sample, reduce the "
+        f"{int((most / searches / columns) ** 0.5):,} such rows always work. Take a sample, reduce the "
         "dimensions with pca, or use kmeans"
     )
 
 
-def core_squares(tree: Tree, k: int) -> Floats:
-    """By slot, the squared distance to the k-th nearest point. The point itself is the first."""
+def _probe(tree: Tree, leaf: int) -> int:
+    """The tile rows that a leaf's search reads."""
+    space, squares = scratch(tree, (WIDTH, 2)), np.empty(len(tree.order))
+    asking = np.arange(leaf * WIDTH, min((leaf + 1) * WIDTH, len(squares)))
+    _measure(tree, space, 0, len(asking), asking, squares)
+    return int(space.stack[0]) * tree.tiles.shape[1]
+
+
+def core_squares(tree: Tree, k: int, asking: Ints | None = None) -> Floats:
+    """By slot, the squared distance to the k-th nearest point, for all or for `asking`. A point is its own first."""
     count = len(tree.order)
     k = min(k, count)
     if count * k > MOST_NEIGHBOURS:
         raise InputError(f"min_points can be at most {int(MOST_NEIGHBOURS / count):,} for {count:,} rows")
     squares = np.zeros(len(tree.tiles) * WIDTH)
     if k > 1:
-        sweep(_measure, tree, squares, notes=k)
+        sweep(_measure, tree, np.arange(count) if asking is None else asking, squares, notes=(WIDTH, k))
     return squares
 
 
 @lean_kernel
-def _measure(tree: Tree, space: Scratch, leaf: int, stop: int, squares: Floats) -> int:
-    work = 0
-    while leaf < stop and work < CALL_WORK:
-        work += _search(tree, space, leaf) + 8 * space.notes.size
-        for lane in range(WIDTH):
-            squares[leaf * WIDTH + lane] = space.limits[lane]
-        leaf += 1
-    return leaf
-
-
-@lean_kernel
-def _search(tree: Tree, space: Scratch, leaf: int) -> int:
-    """Leave each lane's k-th distance in `space.limits`, and count the tile rows read."""
-    tiles, (stack, limits, squares, heaps) = tree.tiles, space
-    for lane in range(WIDTH):
-        limits[lane] = np.inf
-        for place in range(heaps.shape[1]):
-            heaps[lane, place] = np.inf
-    depth, reads = start_walk(tree, stack, leaf), 0
-    while depth:
-        depth, reads = depth - 1, reads + 1
-        node = stack[depth]
-        lanes = near_box(tiles, leaf, tree.low, tree.high, node, limits) & filled(tree, leaf)
-        if lanes and node < tree.base:
-            depth = descend(tree, stack, depth, node, leaf, lanes)
-            continue
-        while lanes:
-            lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
-            found = near_point(tiles, node - tree.base, tiles, leaf, lane, limits[lane], squares)
-            while found:
-                square, found = squares[first_lane(found)], found & (found - 1)
-                if square < limits[lane]:
-                    _replace_largest(heaps, lane, square)
-                    limits[lane] = heaps[lane, 0]
-    return reads * tiles.shape[1]
+def _measure(tree: Tree, space: Scratch, start: int, stop: int, asking: Ints, squares: Floats) -> int:
+    """Leaves at the bottom of the stack how many tiles the last walk read."""
+    limits, heaps, work, reads = space.limits, space.notes, 0, 0
+    while start < stop and work < CALL_WORK:
+        (count, depth), reads = start_walk(tree, space, asking, start, stop), 0
+        for lane in range(count):
+            limits[lane] = np.inf
+            for place in range(heaps.shape[1]):
+                heaps[lane, place] = np.inf
+        while depth:
+            depth, node, lanes = pop(space, depth)
+            depth, lanes = enter(tree, space, depth, node, in_reach(tree, space, node, lanes))
+            leaf, reads = node - tree.base, reads + 1
+            while lanes:
+                lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
+                found = near(tree, space, lane, leaf)
+                while found:
+                    end, found = first_lane(found), found & (found - 1)
+                    if space.squares[end] < limits[lane]:
+                        square = square_to(tree, space, lane, leaf * WIDTH + end)
+                        _replace_largest(heaps, lane, min(square, limits[lane]))
+                        limits[lane] = heaps[lane, 0]
+        for lane in range(count):
+            squares[space.slots[lane]] = limits[lane]
+        start, work = start + count, work + reads * tree.tiles.shape[1] + 8 * heaps.size
+    space.stack[0] = reads
+    return start
 
 
 @lean_step

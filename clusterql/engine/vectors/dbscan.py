@@ -10,28 +10,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.vectors.core_distances import core_squares, searchable
 from clusterql.engine.vectors.equal_rows import first_equal
-from clusterql.engine.vectors.kd_tree import (
-    BRANCH,
+from clusterql.engine.vectors.kd_search import (
+    ALL,
     CALL_WORK,
     Scratch,
-    Tree,
-    build,
-    by_point,
-    descend,
-    filled,
+    enter,
+    in_reach,
+    near,
+    pop,
+    push,
     resume,
-    root,
-    square_limit,
+    square_to,
     start_walk,
     sweep,
 )
+from clusterql.engine.vectors.kd_tree import BRANCH, Tree, build, by_point, root, square_limit
 from clusterql.engine.vectors.nearest import in_blocks
-from clusterql.engine.vectors.tiles import WIDTH, count_lanes, first_lane, near_box, near_point
+from clusterql.engine.vectors.tiles import WIDTH, count_lanes, first_lane, near_point
 
+_SAMPLE = 4096  # points whose neighbours tell eps
 _FEW_VALUES = 4  # times min_points: so few distinct points have no spacing to speak of
 _NO_CORE, _MIXED = -2, -1  # in place of a slot that is linked to all of a node's core points
 
@@ -44,20 +45,21 @@ class DenseClusters:
 
 def dbscan(points: Floats, eps: float | None = None, min_points: int = 5, start: Labels | None = None) -> DenseClusters:
     """`min_points` counts the point itself, and a point at exactly `eps` is a neighbour. `start` is not needed."""
-    tree = searchable(points, searches=2)
+    tree = searchable(points, searches=1.5)
     leaves = len(tree.tiles)
     if eps is None:
         eps = _estimate_eps(points, tree, max(min_points, 2))
     limit = square_limit(eps, points)
     runtime.checkpoint("core points")
-    cores = np.zeros(leaves, np.int64)
+    slots, dense = np.arange(len(points)), np.zeros(leaves * WIDTH, np.bool_)
     if min_points <= len(points):
-        sweep(_find_cores, tree, limit, min_points, cores)
+        sweep(_find_cores, tree, slots, limit, min_points, dense)
+    cores = np.packbits(dense, bitorder="little").view("<u4").astype(np.int64)
 
     runtime.checkpoint("linking")
     parent, fellows = np.arange(leaves * WIDTH), np.zeros(leaves * WIDTH, np.int64)
     linked = np.full(2 * tree.base, _NO_CORE)
-    state = limit, cores, parent, fellows, linked
+    state = slots, limit, cores, parent, fellows, linked
     levels = tree.base.bit_length() - 1
     branch_levels = min(levels, BRANCH.bit_length() - 1)
     # Branches share no slot and no node, so threads link each within itself before one thread links them all.
@@ -67,42 +69,52 @@ def dbscan(points: Floats, eps: float | None = None, min_points: int = 5, start:
 
     clusters = np.full(leaves * WIDTH, -1, np.int32)
     _number(cores, parent, clusters)
-    sweep(_attach_borders, tree, limit, cores, linked, clusters)
+    sweep(_attach_borders, tree, np.flatnonzero(~dense[: len(points)]), limit, cores, linked, clusters)
     return DenseClusters(by_point(tree, clusters), eps)
 
 
 def _estimate_eps(points: Floats, tree: Tree, k: int) -> float:
     """Tukey's fence on the distances to the k-th neighbour: a point is dense unless that distance is an outlier."""
-    lower, upper = np.quantile(np.sqrt(core_squares(tree, k)[: len(points)]), [0.25, 0.75])
+    asking = np.arange(len(points))
+    if len(points) > 4 * _SAMPLE:
+        # One from each run of slots, and so from all over the tree.
+        step = len(points) // _SAMPLE
+        asking = asking[: 1 - step : step] + np.random.default_rng(0).integers(step, size=len(points) // step)
+    reaches = np.sort(np.sqrt(core_squares(tree, k, asking)[asking]))
+    lower, upper = np.interp((0.25 * (len(asking) - 1), 0.75 * (len(asking) - 1)), np.arange(len(asking)), reaches)
     if lower == 0:
         # Many copies mean rounded values, and then it is the spacing of the distinct points that tells the scale.
         distinct = points[first_equal(points) == np.arange(len(points))]
         if _FEW_VALUES * k < len(distinct) < len(points):
-            return _estimate_eps(distinct, build(distinct), k)
+            return _estimate_eps(distinct, build(distinct, screened=True), k)
     return float(upper + 1.5 * (upper - lower))
 
 
 @lean_kernel
-def _find_cores(tree: Tree, space: Scratch, leaf: int, stop: int, limit: float, min_points: int, cores: Ints) -> int:
-    tiles, (stack, limits, squares, counts), reads = tree.tiles, space, 0
-    while leaf < stop and reads * tiles.shape[1] < CALL_WORK:
-        for lane in range(WIDTH):
-            counts[lane, 0], limits[lane] = 0, limit
-        unsure, depth = filled(tree, leaf), start_walk(tree, stack, leaf)
+def _find_cores(
+    tree: Tree, space: Scratch, start: int, stop: int, asking: Ints, limit: float, min_points: int, dense: Bools
+) -> int:
+    counts, reads = space.notes, 0
+    while start < stop and reads * tree.tiles.shape[1] < CALL_WORK:
+        count, depth = start_walk(tree, space, asking, start, stop)
+        for lane in range(count):
+            counts[lane, 0], space.limits[lane] = 0, limit
+        start, unsure = start + count, (1 << count) - 1
         while depth and unsure:
-            depth, reads = depth - 1, reads + 1
-            node = stack[depth]
-            lanes = near_box(tiles, leaf, tree.low, tree.high, node, limits) & unsure
-            if lanes and node < tree.base:
-                depth = descend(tree, stack, depth, node, leaf, lanes)
-                continue
+            depth, node, lanes = pop(space, depth)
+            depth, lanes = enter(tree, space, depth, node, in_reach(tree, space, node, lanes & unsure))
+            leaf, reads = node - tree.base, reads + 1
             while lanes:
                 lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
-                counts[lane, 0] += count_lanes(near_point(tiles, node - tree.base, tiles, leaf, lane, limit, squares))
+                found = near(tree, space, lane, leaf)
+                while len(tree.rows) and found and counts[lane, 0] < min_points:
+                    slot, found = leaf * WIDTH + first_lane(found), found & (found - 1)
+                    counts[lane, 0] += square_to(tree, space, lane, slot) < limit
+                counts[lane, 0] += count_lanes(found)
                 unsure &= ~((1 if counts[lane, 0] >= min_points else 0) << lane)
-        cores[leaf] = filled(tree, leaf) & ~unsure
-        leaf += 1
-    return leaf
+        for lane in range(count):
+            dense[space.slots[lane]] = not unsure >> lane & 1
+    return start
 
 
 @lean_kernel
@@ -113,6 +125,7 @@ def _link(
     stop: int,
     lowest: int,
     highest: int,
+    slots: Ints,
     limit: float,
     cores: Ints,
     parent: Ints,
@@ -123,40 +136,39 @@ def _link(
 
     `fellows` holds for each slot the lanes that it is linked to inside its own leaf.
     """
-    tiles, (stack, limits, squares, _), reads = tree.tiles, space, 0
+    reads = 0
     for lane in range(WIDTH):
-        limits[lane] = limit
-    while leaf < stop and reads * tiles.shape[1] < CALL_WORK:
+        space.limits[lane] = limit
+    while leaf < stop and reads * tree.tiles.shape[1] < CALL_WORK:
         own, depth = tree.base + leaf, 0
+        if cores[leaf]:
+            start_walk(tree, space, slots, leaf * WIDTH, len(slots))  # for the queries alone
         if lowest == 0:
-            linked[own] = _link_inside(tiles, leaf, limit, cores[leaf], parent, fellows, squares)
+            linked[own] = _link_inside(tree.tiles, leaf, limit, cores[leaf], parent, fellows, space.squares)
         for level in range(highest - 1, lowest - 1, -1):
             if own >> level & 1 and cores[leaf]:
-                stack[depth], depth = (own >> level) - 1, depth + 1
+                depth = push(space, depth, (own >> level) - 1, cores[leaf])
         while depth:
-            depth, reads = depth - 1, reads + 1
-            node = stack[depth]
+            depth, node, lanes = pop(space, depth)
             if linked[node] == _NO_CORE:
                 continue
-            lanes = near_box(tiles, leaf, tree.low, tree.high, node, limits) & cores[leaf]
+            lanes = in_reach(tree, space, node, lanes)
             if lanes and linked[node] >= 0:
                 lanes = _apart(parent, fellows, leaf, lanes, linked[node])
-            if lanes and node < tree.base:
-                depth = descend(tree, stack, depth, node, leaf, lanes)
-                continue
-            other = node - tree.base
+            depth, lanes = enter(tree, space, depth, node, lanes)
+            other, reads = node - tree.base, reads + 1
             while lanes:
                 lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
-                found = near_point(tiles, other, tiles, leaf, lane, limit, squares) & cores[other]
-                if found and linked[node] >= 0:
-                    lanes &= ~fellows[leaf * WIDTH + lane]
+                found = near(tree, space, lane, other) & cores[other]
                 while found:
-                    slot = other * WIDTH + first_lane(found)
-                    found &= ~fellows[slot]
+                    slot, found = other * WIDTH + first_lane(found), found & (found - 1)
                     first, second = root(parent, slot), root(parent, leaf * WIDTH + lane)
-                    parent[max(first, second)] = min(first, second)
-        _summarize(parent, fellows, linked, own, leaf, cores[leaf], highest, leaf == len(tiles) - 1)
-        leaf += 1
+                    if first == second or square_to(tree, space, lane, slot) < limit:
+                        parent[max(first, second)] = min(first, second)
+                        found &= ~fellows[slot]
+                        lanes &= ~fellows[leaf * WIDTH + lane] if linked[node] >= 0 else ALL
+        _summarize(parent, fellows, linked, own, leaf, cores[leaf], highest, leaf == len(tree.tiles) - 1)
+        leaf, reads = leaf + 1, reads + WIDTH
     return leaf
 
 
@@ -219,29 +231,33 @@ def _number(cores: Ints, parent: Ints, clusters: Labels) -> None:
 
 @lean_kernel
 def _attach_borders(
-    tree: Tree, space: Scratch, leaf: int, stop: int, limit: float, cores: Ints, linked: Ints, clusters: Labels
+    tree: Tree,
+    space: Scratch,
+    start: int,
+    stop: int,
+    asking: Ints,
+    limit: float,
+    cores: Ints,
+    linked: Ints,
+    clusters: Labels,
 ) -> int:
-    tiles, (stack, limits, squares, _), reads = tree.tiles, space, 0
-    while leaf < stop and reads * tiles.shape[1] < CALL_WORK:
-        for lane in range(WIDTH):
+    limits, reads = space.limits, 0
+    while start < stop and reads * tree.tiles.shape[1] < CALL_WORK:
+        count, depth = start_walk(tree, space, asking, start, stop)
+        for lane in range(count):
             limits[lane] = limit
-        sparse, depth = filled(tree, leaf) & ~cores[leaf], start_walk(tree, stack, leaf)
-        while depth and sparse:
-            depth, reads = depth - 1, reads + 1
-            node = stack[depth]
-            if linked[node] == _NO_CORE:
-                continue
-            lanes = near_box(tiles, leaf, tree.low, tree.high, node, limits) & sparse
-            if lanes and node < tree.base:
-                depth = descend(tree, stack, depth, node, leaf, lanes)
-                continue
-            other = node - tree.base
+        while depth:
+            depth, node, lanes = pop(space, depth)
+            lanes = 0 if linked[node] == _NO_CORE else in_reach(tree, space, node, lanes)
+            depth, lanes = enter(tree, space, depth, node, lanes)
+            leaf, reads = node - tree.base, reads + 1
             while lanes:
                 lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
-                found = near_point(tiles, other, tiles, leaf, lane, limits[lane], squares) & cores[other]
+                found = near(tree, space, lane, leaf) & cores[leaf]
                 while found:
-                    core, found = first_lane(found), found & (found - 1)
-                    if squares[core] < limits[lane]:
-                        limits[lane], clusters[leaf * WIDTH + lane] = squares[core], clusters[other * WIDTH + core]
-        leaf += 1
-    return leaf
+                    slot, found = leaf * WIDTH + first_lane(found), found & (found - 1)
+                    square = square_to(tree, space, lane, slot)
+                    if square < limits[lane]:
+                        limits[lane], clusters[space.slots[lane]] = square, clusters[slot]
+        start += count
+    return start

@@ -1,12 +1,8 @@
-"""A k-d tree (Bentley 1975) that is searched by a whole tile of nearby points at once.
-
-Each leaf is a tile, so one instruction tests all the queries against a box, or one query against a leaf. Where boxes
-prune nothing, as in hundreds of dimensions, a search becomes a blocked comparison of all pairs.
+"""A k-d tree (Bentley 1975) whose leaves are tiles, so that one instruction tests a query against a whole leaf.
 
 Node 1 is the root, and node i has the children 2i and 2i + 1. A slot is a position in the tree: leaf * WIDTH + lane.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +10,16 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import lean_kernel, lean_step
-from clusterql.engine.vectors.nearest import as_points, in_blocks
-from clusterql.engine.vectors.tiles import WIDTH, first_lane
+from clusterql.engine.vectors.nearest import as_points
+from clusterql.engine.vectors.screen import empty_tiles, frame, shrink
+from clusterql.engine.vectors.tiles import WIDTH
 from clusterql.errors import InputError
 
-CALL_WORK = 4_000_000  # tile rows that a kernel reads before it returns: some tens of milliseconds
 BRANCH = 512  # leaves of a subtree that one thread takes
+SCREENED_COLUMNS = 24  # from which a float32 product beats measuring each pair
 _LARGEST = 1e140  # squares of larger values, times a cluster's size, overflow
 _AXIS_SAMPLE = 24
+_NO_SCREEN = np.empty((0, 0)), np.empty((0, 0, WIDTH), np.float32), np.empty(0), 1.0
 
 
 class Tree(NamedTuple):
@@ -31,26 +29,27 @@ class Tree(NamedTuple):
     axis: Ints  # the column that each inner node splits
     order: Ints  # the point in each slot
     base: int  # the node of leaf 0, a power of two
+    # The rest is empty unless the tree is screened.
+    rows: Floats  # a copy of the points
+    screen: Floats  # the tiles, shrunk
+    origin: Floats
+    scale: float
 
 
-class Scratch(NamedTuple):
-    stack: Ints
-    limits: Floats  # for each lane of the query
-    squares: Floats  # for each lane of the leaf
-    notes: Floats  # (WIDTH, any): whatever else a search keeps for each lane of the query
-
-
-def scratch(notes: int) -> Scratch:
-    return Scratch(np.empty(128, np.int64), np.empty(WIDTH), np.empty(WIDTH), np.empty((WIDTH, notes)))
-
-
-def build(points: Floats) -> Tree:
-    points = as_points(np.asarray(points, np.float64))
+def build(points: Floats, screened: bool = False) -> Tree:
+    """Only a tree of many columns and a few leaves gets the screen that `screened` asks for."""
     count, columns = points.shape
     leaves = -(-count // WIDTH)
     base = 1 << (leaves - 1).bit_length()
     low, high = np.full((2 * base, columns), np.inf), np.full((2 * base, columns), -np.inf)
-    tree = Tree(_aligned(leaves, columns), low, high, np.zeros(base, np.int64), np.arange(count), base)
+    screen: tuple[Floats, Floats, Floats, float] = _NO_SCREEN
+    if screened and columns >= SCREENED_COLUMNS and leaves > 2:
+        points = np.array(points, np.float64, order="C")
+        screen = points, empty_tiles(leaves, columns + 1, np.float32), *frame(points)
+        screen[1][-1] = np.nan
+    points = as_points(np.asarray(points, np.float64))
+    tiles = empty_tiles(leaves, columns, np.float64)
+    tree = Tree(tiles, low, high, np.zeros(base, np.int64), np.arange(count), base, *screen)
     keys = np.empty(count)
 
     def grow(node: int) -> None:
@@ -59,6 +58,8 @@ def build(points: Floats) -> Tree:
         if span <= BRANCH:
             _fill(points, tree, node * span - base, min((node + 1) * span - base, leaves))
             _enclose(tree, node, span)
+            if len(tree.rows):
+                fill_screen(tree, (node * span - base) * WIDTH, min(((node + 1) * span - base) * WIDTH, count))
 
     span = base
     while True:
@@ -67,18 +68,11 @@ def build(points: Floats) -> Tree:
         if span <= BRANCH:
             break
         span //= 2
-    _enclose(tree, 1, base // span)
-    if max(-low[1].min(), high[1].max()) > _LARGEST:
+    if base > span:
+        _enclose(tree, 1, base // span)
+    if max(-min(low[1].tolist()), *high[1].tolist()) > _LARGEST:
         raise InputError(f"values beyond {_LARGEST:g} are too large to measure distances. Use scale := true")
     return tree
-
-
-def _aligned(leaves: int, columns: int) -> Floats:
-    """Tiles that start on a cache line."""
-    size = leaves * columns * WIDTH
-    memory = np.empty(size + 8)
-    skip = -memory.ctypes.data % 64 // 8
-    return memory[skip : skip + size].reshape(leaves, columns, WIDTH)
 
 
 def by_point(tree: Tree, values: Any) -> Any:
@@ -97,52 +91,11 @@ def square_limit(distance: float, points: Floats) -> float:
     return max(distance * distance, 5e-324)
 
 
-def resume(search: Callable[..., int], tree: Tree, start: int, stop: int, *arguments: Any, notes: int = 1) -> None:
-    """Run a kernel that takes leaves from `start` until it has done `CALL_WORK`, and returns the next leaf."""
-    space = scratch(notes)
-    while (start := search(tree, space, start, stop, *arguments)) < stop:
-        runtime.checkpoint()
-
-
-def block_size(tree: Tree) -> int:
-    """Leaves whose searches pay for a thread. A search costs more in more dimensions and in a larger tree."""
-    leaves, columns, _ = tree.tiles.shape
-    return max(4, 4 * BRANCH // max(columns, 2) ** 2, 8192 // (columns * leaves))
-
-
-def sweep(search: Callable[..., int], tree: Tree, *arguments: Any, notes: int = 1) -> None:
-    """`resume` over all leaves, on all threads."""
-    in_blocks(
-        lambda start, stop: resume(search, tree, start, stop, *arguments, notes=notes),
-        len(tree.tiles),
-        block_size(tree),
-    )
-
-
-@lean_step
-def filled(tree: Tree, leaf: int) -> int:
-    """The lanes of a leaf that hold a point."""
-    count = len(tree.order) - leaf * WIDTH
-    return (1 << (count if count < WIDTH else WIDTH)) - 1
-
-
-@lean_step
-def start_walk(tree: Tree, stack: Ints, leaf: int) -> int:
-    """Stack subtrees that cover the tree, so that the leaf comes off first and its relatives next. Gives the depth."""
-    node, depth = tree.base + leaf, first_lane(tree.base)
-    for level in range(depth):
-        stack[depth - 1 - level] = (node >> level) ^ 1
-    stack[depth] = node
-    return depth + 1
-
-
-@lean_step
-def descend(tree: Tree, stack: Ints, depth: int, node: int, leaf: int, lanes: int) -> int:
-    """Stack a node's children, with the one nearer to the asking lanes on top."""
-    axis = tree.axis[node]
-    right = 1 if tree.tiles[leaf, axis, first_lane(lanes)] > tree.high[2 * node, axis] else 0
-    stack[depth], stack[depth + 1] = 2 * node + 1 - right, 2 * node + right
-    return depth + 2
+@lean_kernel
+def fill_screen(tree: Tree, start: int, stop: int) -> None:
+    """Of some slots, from their `rows`."""
+    for slot in range(start, stop):
+        shrink(tree.rows[tree.order[slot]], tree.origin, tree.scale, tree.screen[slot // WIDTH, :, slot % WIDTH])
 
 
 @lean_step

@@ -16,7 +16,8 @@ from clusterql.engine.labels import dense
 from clusterql.engine.vectors.centroids import Centroids, Nearest
 from clusterql.engine.vectors.core_distances import core_squares
 from clusterql.engine.vectors.equal_rows import first_equal
-from clusterql.engine.vectors.kd_tree import CALL_WORK, Scratch, Tree, build, resume, square_limit
+from clusterql.engine.vectors.kd_search import ALL, CALL_WORK, Scratch, resume
+from clusterql.engine.vectors.kd_tree import Tree, build, square_limit
 from clusterql.engine.vectors.nearest import in_blocks, nearest, squared_distance
 from clusterql.engine.vectors.seeding import sample
 from clusterql.engine.vectors.tiles import WIDTH, count_lanes, first_lane, near_box, near_point, sum_lanes
@@ -28,7 +29,6 @@ _GRID_COLUMNS = 3  # beyond these a cell is wider than a window, and most points
 _GOLDEN = (5**0.5 - 1) / 2
 _ROUNDS = 300
 _SETTLED = 1e-3  # of the bandwidth
-_FULL = (1 << WIDTH) - 1
 _SAMPLE = 2000
 _SAMPLE_CELLS = 32_000  # wide points get a smaller sample
 _FEWEST_INSIDE = 8  # points in the narrowest window that is tried
@@ -128,12 +128,12 @@ def _climb(tree: Tree, leaf_sums: Floats, seeds: Floats, limit: float) -> tuple[
     """Where each window settles, and how many points it holds there."""
     centres = build(seeds).tiles  # nearby windows share a tile
     tiles, columns, _ = centres.shape
-    moving = np.full(tiles, _FULL)
+    moving = np.full(tiles, ALL)
     moving[-1] >>= tiles * WIDTH - len(seeds)
     windows = _Windows(centres, moving, np.zeros(tiles * WIDTH, np.int64), np.zeros(tiles, np.int64))
 
     def block(start: int, stop: int) -> None:
-        resume(_shift, tree, start, stop, leaf_sums, windows, limit, notes=columns)
+        resume(_shift, tree, start, stop, leaf_sums, windows, limit, notes=(WIDTH, columns))
 
     runtime.checkpoint("climbing")
     in_blocks(block, tiles, 1 + 400_000 // tree.tiles.size)
@@ -184,7 +184,14 @@ def _shift(tree: Tree, space: Scratch, tile: int, stop: int, leaf_sums: Floats, 
 @lean_step
 def _gather(tree: Tree, space: Scratch, tile: int, leaf_sums: Floats, windows: _Windows, limit: float) -> int:
     """Count and sum the points in each moving window."""
-    tiles, (stack, limits, squares, sums), moving = tree.tiles, space, windows.moving[tile]
+    tiles, stack, limits, squares, sums, moving = (
+        tree.tiles,
+        space.stack,
+        space.limits,
+        space.squares,
+        space.notes,
+        windows.moving[tile],
+    )
     for lane in range(WIDTH):
         limits[lane] = limit
         if moving >> lane & 1:
@@ -205,6 +212,6 @@ def _gather(tree: Tree, space: Scratch, tile: int, leaf_sums: Floats, windows: _
             found = near_point(tiles, leaf, windows.centres, tile, lane, limit, squares)
             windows.counts[tile * WIDTH + lane] += count_lanes(found)
             for column in range(tiles.shape[1] if found else 0):
-                whole = found == _FULL
+                whole = found == ALL
                 sums[lane, column] += leaf_sums[leaf, column] if whole else sum_lanes(tiles, leaf, column, found)
     return reads

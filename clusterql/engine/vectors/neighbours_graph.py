@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import lean_kernel
+from clusterql.engine.vectors.equal_rows import first_equal
 from clusterql.engine.vectors.nearest import as_points, in_blocks
 from clusterql.engine.vectors.neighbours import neighbours
 
@@ -31,14 +31,11 @@ class NeighbourGraph:
 def knn_graph(points: Floats, k: int, *, exact: bool = False, seed: int = 0) -> NeighbourGraph:
     """An edge that only one of its ends chose has half the weight.
 
-    Equal points must stand next to each other. They count as one: the first takes part in the search, and each of the
+    Equal points count as one: the first takes part in the search, and each of the
     others hangs on it by one edge of weight 1. Otherwise k copies would have only each other for neighbours.
     """
     points = as_points(points)
-    first = np.empty(len(points), np.int32)
-    for start, stop in runtime.blocks(len(points), 1 + (1 << 26) // points.shape[1]):
-        runtime.checkpoint("finding neighbours")
-        _find_first_copies(points, start, stop, first)
+    first = first_equal(points)
     is_copy = first != np.arange(len(points))
     distinct, copies = np.flatnonzero(~is_copy), np.flatnonzero(is_copy)
     found = neighbours(points[distinct] if len(copies) else points, k, exact=exact, seed=seed)
@@ -50,21 +47,11 @@ def knn_graph(points: Floats, k: int, *, exact: bool = False, seed: int = 0) -> 
         made = _tie(found.rows, found.distances, scales, reaches, distinct, start, stop, source, target, weight)
         return source[:made], target[:made], weight[:made]
 
-    parts: list[tuple[Ints, Ints, Floats]] = [(first[copies].astype(np.int64), copies, np.ones(len(copies)))]
+    parts: list[tuple[Ints, Ints, Floats]] = [(first[copies], copies, np.ones(len(copies)))]
     if k:
         scales, reaches = found.distances[:, min(SCALE_NEIGHBOUR, k) - 1].copy(), found.distances[:, -1].copy()
         parts += in_blocks(tie, len(distinct), 1 + (1 << 17) // k)
     return NeighbourGraph(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-@lean_kernel
-def _find_first_copies(points: Floats, start: int, stop: int, first: Ints) -> None:
-    for row in range(start, stop):
-        first[row] = first[row - 1] if row else 0
-        for column in range(points.shape[1] if row else 0):
-            if points[row, column] != points[row - 1, column]:
-                first[row] = row
-                break
 
 
 @lean_kernel

@@ -12,14 +12,12 @@ from numba.cpython.unsafe import numbers
 
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step
-from clusterql.engine.lanes import LANES, at_least, load, multiply_add, spread
+from clusterql.engine.lanes import LANES, at_least, spread
 from clusterql.engine.vectors.nearest import as_points, in_blocks, squared_distance
+from clusterql.engine.vectors.screen import GROUP, UNDERFLOW, empty_tiles, frame, scores, shrink
 
-_GROUP = 4  # queries whose running sums stay in registers together
 _TASK_WORK = 4_000_000_000  # multiply-adds in one kernel call
 _MOST_QUERIES = 512  # in one kernel call, so that they stay in the cache
-_UNDERFLOW = 1e-30
-_CACHE_LINE = 64
 
 
 lowest_bit: Any = numbers.trailing_zeros
@@ -32,7 +30,7 @@ class Cells:
     points: Floats
     offsets: Ints  # (cells + 1,) where each cell's tiles begin
     members: Ints  # (tiles, LANES) rows of `points`, and -1 in a lane that is empty
-    tiles: Floats  # (tiles, columns + 1, LANES) float32, as `_shrink` makes them
+    tiles: Floats  # (tiles, columns + 1, LANES) float32, of shrunk points
     origin: Floats
     scale: float
 
@@ -50,15 +48,8 @@ class Cells:
         # Sorted points would come ever nearer to a query, and each would pass the screen. So they are shuffled.
         shuffled = np.random.default_rng(0).permutation(len(points))
         members.reshape(-1)[places] = shuffled[np.argsort(labels[shuffled], kind="stable")]
-        # The screen is sharpest near its origin. A mean would follow a far outlier, away from all the others.
-        few = np.sort(points[:: 1 + len(points) // 64], axis=0)
-        origin = few[len(few) // 2].astype(np.float64)
-        reach = max(reach, float(points.max()) - float(points.min()), 1e-150)
-        # A load that straddles two cache lines costs double.
-        room = np.empty(4 * members.size * (points.shape[1] + 1) + _CACHE_LINE, np.uint8)
-        skip = -room.ctypes.data % _CACHE_LINE
-        tiles = room[skip : skip - _CACHE_LINE].view(np.float32).reshape(len(members), -1, LANES)
-        cells = cls(as_points(points), offsets, members, tiles, origin, 1 / reach)
+        tiles = empty_tiles(len(members), points.shape[1] + 1, np.float32)
+        cells = cls(as_points(points), offsets, members, tiles, *frame(points, reach))
 
         def fill(start: int, stop: int) -> None:
             rows = cells.shrunk(cells.points, members[start:stop].reshape(-1))
@@ -75,7 +66,7 @@ class Cells:
     def block_size(self, candidates: float, k: int) -> int:
         """How many queries to search at a time, if each looks at this many points."""
         work = candidates * (self.points.shape[1] + 16) + 64 * k * (k + self.points.shape[1])
-        return int(np.clip(_TASK_WORK / work, _GROUP, _MOST_QUERIES))
+        return int(np.clip(_TASK_WORK / work, GROUP, _MOST_QUERIES))
 
     def search(self, queries: Floats, k: int, probes: Ints | None = None) -> tuple[Ints, Floats]:
         """The rows of each query's k nearest points, and their squared distances. Where there are fewer, -1 and inf.
@@ -101,30 +92,17 @@ class Cells:
 
 @lean_kernel
 def _shrink(points: Floats, rows: Ints, origin: Floats, scale: float, result: Floats) -> None:
-    """Each point within float32's range, and then minus half its squared length, less its share of the rounding."""
-    columns = points.shape[1]
-    half = 0.5 * (1.0 - (4 * columns + 32) * 2.0**-24)
     for place in range(len(rows)):
-        square = 0.0
-        for column in range(columns):
-            value = (points[max(rows[place], 0), column] - origin[column]) * scale
-            result[place, column] = value
-            square += value * value
-        result[place, columns] = -half * square if rows[place] >= 0 else np.nan  # which passes no screen
+        shrink(points[max(rows[place], 0)], origin, scale, result[place])
+        if rows[place] < 0:
+            result[place, points.shape[1]] = np.nan  # which passes no screen
 
 
 @lean_step
 def _screen(tile: Floats, screened: Floats, floors: Floats, group: tuple[Any, ...]) -> tuple[int, ...]:
     """For each of four queries, a bit for each point of the tile whose score reaches the query's floor."""
-    columns = screened.shape[1] - 1
     p, q, r, s = group
-    a = b = c = d = load(tile, columns)
-    for column in range(columns):
-        values = load(tile, column)
-        a = multiply_add(values, spread(screened[p, column]), a)
-        b = multiply_add(values, spread(screened[q, column]), b)
-        c = multiply_add(values, spread(screened[r, column]), c)
-        d = multiply_add(values, spread(screened[s, column]), d)
+    a, b, c, d = scores(tile, screened, group)
     return (
         at_least(a, spread(floors[p])),
         at_least(b, spread(floors[q])),
@@ -159,7 +137,7 @@ def _scan(
     for cell in range(len(offsets) - 1):
         last = bounds[cell + 1] - 1
         for tile in range(offsets[cell], offsets[cell + 1]):
-            for first in range(bounds[cell], last + 1, _GROUP):
+            for first in range(bounds[cell], last + 1, GROUP):
                 group = (
                     np.uint32(visitors[np.uint64(first)]),
                     np.uint32(visitors[np.uint64(min(first + 1, last))]),
@@ -169,10 +147,10 @@ def _scan(
                 passes = _screen(tiles[tile], screened, floors, group)
                 if not passes[0] | passes[1] | passes[2] | passes[3]:
                     continue
-                for place in range(min(_GROUP, last + 1 - first)):
+                for place in range(min(GROUP, last + 1 - first)):
                     query, passed = np.int64(group[place]), passes[place]
                     while passed:
                         row = np.int64(members[tile, lowest_bit(passed)])
                         _insert(found, squares, query, row, squared_distance(queries, query, points, row))
                         passed &= passed - 1
-                    floors[query] = factor * squares[query, worst] - screened[query, columns] - _UNDERFLOW
+                    floors[query] = factor * squares[query, worst] - screened[query, columns] - UNDERFLOW

@@ -10,14 +10,25 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import lean_kernel, lean_step
-from clusterql.engine.vectors.kd_tree import CALL_WORK, Scratch, Tree, block_size, descend, resume, root, start_walk
+from clusterql.engine.vectors.kd_search import (
+    CALL_WORK,
+    Scratch,
+    block_size,
+    enter,
+    in_reach,
+    near,
+    pop,
+    resume,
+    square_to,
+    start_walk,
+)
+from clusterql.engine.vectors.kd_tree import Tree, root
 from clusterql.engine.vectors.merges import Edges
 from clusterql.engine.vectors.nearest import in_blocks
-from clusterql.engine.vectors.tiles import WIDTH, differing, first_lane, near_box, near_point
+from clusterql.engine.vectors.tiles import WIDTH, differing, first_lane
 
 SEARCHES = 4  # from every point, that the rounds come to where the tree prunes little
 _MOST_BLOCKS = 16  # each has its own bounds, so that no thread's luck decides a tie
-_PRUNING_COLUMNS = 24  # beyond these a bound saves little, and an exact answer may serve for several rounds
 
 
 class _Forest(NamedTuple):
@@ -36,7 +47,7 @@ def spanning_tree(tree: Tree, cores: Floats | None = None) -> Edges:
     component = np.minimum(np.arange(leaves * WIDTH, dtype=np.float64), count - 1)
     forest = _Forest(cores, component, np.empty(2 * tree.base), cores.copy(), np.full(count, -1))
     edges = Edges.empty(count - 1)
-    size, components = max(block_size(tree), -(-leaves // _MOST_BLOCKS)), count
+    components = count
     while components > 1:
         runtime.checkpoint(f"{components:,} components")
         bounds, sources = np.full(components, np.inf), np.full(components, -1)
@@ -45,14 +56,16 @@ def spanning_tree(tree: Tree, cores: Floats | None = None) -> Edges:
         # The largest component is the dearest to search from, and the others will find it.
         largest = np.bincount(component.astype(np.int64)).argmax()
         bounds[largest] = sources[largest] = -1
-        _search_all(tree, forest, bounds, size)
+        _search_all(tree, forest, bounds)
         _cheapest(forest, bounds, sources)
         components = _join(forest, sources, np.arange(components), np.full(components, -1), edges)
     return Edges(tree.order[edges.a], tree.order[edges.b], np.sqrt(edges.height))
 
 
-def _search_all(tree: Tree, forest: _Forest, bounds: Floats, size: int) -> None:
-    in_blocks(lambda start, stop: resume(_search, tree, start, stop, forest, bounds.copy()), len(tree.tiles), size)
+def _search_all(tree: Tree, forest: _Forest, bounds: Floats) -> None:
+    asking = np.flatnonzero((forest.floor < bounds[forest.component.astype(np.int64)])[: len(tree.order)])
+    size = max(block_size(tree), WIDTH * -(-len(asking) // (WIDTH * _MOST_BLOCKS)))
+    in_blocks(lambda start, stop: resume(_search, tree, start, stop, asking, forest, bounds.copy()), len(asking), size)
 
 
 @lean_kernel
@@ -77,50 +90,46 @@ def _cheapest(forest: _Forest, bounds: Floats, sources: Ints) -> None:
 
 
 @lean_kernel
-def _search(tree: Tree, space: Scratch, leaf: int, stop: int, forest: _Forest, bounds: Floats) -> int:
+def _search(tree: Tree, space: Scratch, start: int, stop: int, slots: Ints, forest: _Forest, bounds: Floats) -> int:
     """Look for an edge from each point that might better its component's bound."""
-    limits, columns, reads = space.limits, tree.tiles.shape[1], 0
-    while leaf < stop and reads * columns < CALL_WORK:
-        first, asking = leaf * WIDTH, 0
-        for lane in range(min(WIDTH, len(tree.order) - first)):
-            bound = bounds[int(forest.component[first + lane])]
-            limits[lane] = bound if columns <= _PRUNING_COLUMNS else np.inf
-            asking |= (1 if forest.floor[first + lane] < bound else 0) << lane
-        reads += _walk(tree, space, leaf, asking, forest)
+    limits, owners, reads = space.limits, space.notes, 0
+    while start < stop and reads * tree.tiles.shape[1] < CALL_WORK:
+        (count, depth), asking = start_walk(tree, space, slots, start, stop), int(np.int64(0))
+        for lane in range(count):
+            owners[lane, 0] = forest.component[space.slots[lane]]
+            bound = bounds[int(owners[lane, 0])]
+            # Where boxes prune little a bound saves little, and an exact answer may serve for several rounds.
+            limits[lane] = np.inf if len(tree.rows) else bound
+            asking |= (1 if forest.floor[space.slots[lane]] < bound else 0) << lane
+        start, reads = start + count, reads + 1 + _walk(tree, space, depth, asking, forest)
         while asking:
             lane, asking = first_lane(asking), asking & (asking - 1)
-            own = int(forest.component[first + lane])
-            forest.floor[first + lane], bounds[own] = limits[lane], min(bounds[own], limits[lane])
-        leaf += 1
-    return leaf
+            own = int(owners[lane, 0])
+            forest.floor[space.slots[lane]], bounds[own] = limits[lane], min(bounds[own], limits[lane])
+    return start
 
 
 @lean_step
-def _walk(tree: Tree, space: Scratch, leaf: int, asking: int, forest: _Forest) -> int:
-    tiles, (stack, limits, squares, _), component = tree.tiles, space, forest.component
-    depth, reads = start_walk(tree, stack, leaf), 0
+def _walk(tree: Tree, space: Scratch, depth: int, asking: int, forest: _Forest) -> int:
+    limits, owners, reads = space.limits, space.notes, 0
     while depth and asking:
-        depth, reads = depth - 1, reads + 1
-        node = stack[depth]
-        lanes = asking & differing(component, leaf * WIDTH, forest.shared[node])
-        if lanes:
-            lanes &= near_box(tiles, leaf, tree.low, tree.high, node, limits)
-        if lanes and node < tree.base:
-            depth = descend(tree, stack, depth, node, leaf, lanes)
-            continue
-        other = node - tree.base
+        depth, node, lanes = pop(space, depth)
+        lanes &= asking & differing(owners, 0, forest.shared[node])
+        depth, lanes = enter(tree, space, depth, node, in_reach(tree, space, node, lanes))
+        first, reads = (node - tree.base) * WIDTH, reads + 1
         while lanes:
             lane, lanes, reads = first_lane(lanes), lanes & (lanes - 1), reads + 1
-            slot, best = leaf * WIDTH + lane, limits[lane]
-            found = near_point(tiles, other, tiles, leaf, lane, best, squares)
-            found &= differing(component, other * WIDTH, component[slot])
+            found = near(tree, space, lane, node - tree.base) & differing(forest.component, first, owners[lane, 0])
             if not found:
                 continue
+            slot, best = space.slots[lane], limits[lane]
             floor, target = forest.floor[slot], forest.target[slot]
             while found:
                 end, found = first_lane(found), found & (found - 1)
-                cost = max(squares[end], forest.cores[other * WIDTH + end], floor)
-                target, best = other * WIDTH + end if cost < best else target, min(cost, best)
+                cost = max(space.squares[end], forest.cores[first + end], floor)
+                if len(tree.rows) and cost < best:
+                    cost = max(cost, square_to(tree, space, lane, first + end))
+                target, best = first + end if cost < best else target, min(cost, best)
             limits[lane], forest.target[slot] = best, target
             asking &= ~((1 if best <= floor else 0) << lane)
     return reads

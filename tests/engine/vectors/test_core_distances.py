@@ -20,7 +20,7 @@ def test_distances_are_scipys(rows, columns, k, rounded):
 
 
 def test_only_points_that_the_tree_cannot_prune_are_refused(monkeypatch):
-    monkeypatch.setattr(core_distances, "MOST_WORK", 1e8)
+    monkeypatch.setattr(core_distances, "MOST_WORK", 2.5e7)
     assert len(searchable(blobs(20_000, 2), 1).order) == 20_000
     for columns in (30, 200):
         with pytest.raises(InputError, match="kmeans"):

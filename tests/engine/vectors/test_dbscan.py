@@ -70,6 +70,12 @@ def test_the_estimated_eps_bridges_rounded_values():
     assert same_partition(dbscan(points).labels, truth)
 
 
+def test_the_eps_of_a_sample_is_near_that_of_all_points():
+    points = blobs(30_000, 3)
+    lower, upper = np.quantile(KDTree(points).query(points, 5)[0][:, -1], [0.25, 0.75])
+    assert dbscan(points).eps == pytest.approx(upper + 1.5 * (upper - lower), rel=0.03)
+
+
 def test_degenerate_inputs():
     assert dbscan(np.zeros((1, 2))).labels.tolist() == [-1]
     assert dbscan(np.zeros((1, 2)), min_points=1).labels.tolist() == [0]
