@@ -33,7 +33,7 @@ CALLS = {
         "cluster_score(model, input)",
         "kmeans(input, {k}, previous := history{per})",
         "next_version(history, labels)",
-        *(f"cluster_{name}(history)" for name in ("diff", "changes", "versions", "drift")),
+        *(f"cluster_{name}(history)" for name in ("diff", "changes", "lineage", "moves", "versions", "drift")),
     ],
     shapes.edges: [
         *(f"{name}(input{{per}})" for name in ("leiden", "louvain", "greedy_modularity", "scan")),
@@ -137,25 +137,31 @@ def timed(run, query, patience, quick):
     return f"{min(times):.2f}"
 
 
+def cell(run, call, kind, shape, patience):
+    if shape == "large k" and "{k}" not in call and "(input" in call:
+        return ""
+    quick = patience if shape == "small" else 1  # the first call may compile
+    return timed(run, "FROM " + call.format(**settings(kind, shape)), patience, quick)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
     parser.add_argument("words", nargs="*", default=[""], help="run the calls that hold any of these")
-    parser.add_argument("--through", choices=INTERFACES, default="python")
+    parser.add_argument("--through", nargs="+", choices=INTERFACES, default=["python"])
     parser.add_argument("--shapes", nargs="+", choices=shapes.SHAPES, default=list(shapes.SHAPES))
     parser.add_argument("--patience", type=float, default=30, help="the seconds after which a call is stopped")
     options = parser.parse_args()
-    print(f"| seconds | {' | '.join(options.shapes)} |\n|---|{'--:|' * len(options.shapes)}")
+    columns = [shape + f", {way}" * (way != "python") for shape in options.shapes for way in options.through]
+    print(f"| seconds | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for kind, every in CALLS.items():
         table = {call: [] for call in every if any(word in f"{kind.__name__} {call}" for word in options.words)}
         for shape in options.shapes if table else ():
             with tempfile.TemporaryDirectory() as folder:
                 prepare(file := f"{folder}/input.duckdb", kind, shape, table)
-                with INTERFACES[options.through](file, options.patience) as run:
-                    for call, cells in table.items():
-                        quick = options.patience if shape == "small" else 1  # the first call may compile
-                        idle = shape == "large k" and "{k}" not in call and "(input" in call
-                        query = "FROM " + call.format(**settings(kind, shape))
-                        cells.append("" if idle else timed(run, query, options.patience, quick))
+                for way in options.through:
+                    with INTERFACES[way](file, options.patience) as run:
+                        for call, cells in table.items():
+                            cells.append(cell(run, call, kind, shape, options.patience))
         for call, cells in table.items():
             name = TABLE_FUNCTIONS[call.partition("(")[0]].name + ", warm" * ("previous" in call)
             print(f"| {name}{f', {kind.__name__}' * ('(model' in call)} | {' | '.join(cells)} |", flush=True)

@@ -1,4 +1,4 @@
-"""10,000 tiny groups in one call, against a loop over them."""
+"""Many small groups in one call, against a loop over them."""
 
 from functools import partial
 
@@ -10,6 +10,12 @@ from benchmarks.case import Case, measured
 
 def prepare(con, kind):
     con.execute(f"CREATE TABLE input AS {kind(con, 'groups')}")
+
+
+def larger_groups(con):
+    """Three overlapping communities among 105 nodes."""
+    con.execute("""CREATE TABLE input AS SELECT hash(range) % 40 + range % 3 * 30 AS source,
+                   hash(-range) % 45 + range % 3 * 30 AS target, range // 400 AS g_id FROM range(400000)""")
 
 
 def each_group(con, columns):
@@ -27,11 +33,11 @@ def scikit_learn(con):
     return {"id": table["id"], "cluster": np.concatenate(labels)}
 
 
-def igraph(con):
+def igraph(con, method, *arguments):
     import igraph
 
     graphs = (igraph.Graph(edges.tolist()) for edges in each_group(con, "source::BIGINT, target::BIGINT")[1])
-    found = [graph.community_leiden("modularity").membership for graph in graphs]
+    found = [getattr(graph, method)(*arguments).membership for graph in graphs]
     return {
         "g_id": np.repeat(np.arange(len(found)), [len(labels) for labels in found]),
         "node": np.concatenate([np.arange(len(labels)) for labels in found]),
@@ -53,12 +59,22 @@ CASES = [
         measured("SSE", SSE, 0),
         "2x",
     ),
-    Case(
-        "leiden, 10,000 groups of 20 edges",
-        partial(prepare, kind=shapes.edges),
-        "FROM leiden('input', per := 'g_id')",
-        {"igraph": igraph},
-        measured("mean modularity", "SELECT avg(modularity) FROM modularity('input', 'result', per := 'g_id')"),
-        "2x",
+    *(
+        Case(
+            f"{name}, {size}",
+            prepare_edges,
+            f"FROM {name}('input', per := 'g_id')",
+            {"igraph": peer},
+            measured("mean modularity", "SELECT avg(modularity) FROM modularity('input', 'result', per := 'g_id')"),
+            "2x",
+        )
+        for name, peer in (
+            ("leiden", lambda con: igraph(con, "community_leiden", "modularity")),
+            ("louvain", lambda con: igraph(con, "community_multilevel")),
+        )
+        for size, prepare_edges in (
+            ("10,000 groups of 20 edges", partial(prepare, kind=shapes.edges)),
+            ("1,000 groups of 400 edges", larger_groups),
+        )
     ),
 ]
