@@ -41,7 +41,7 @@ def good_start(points: Floats, k: int, random: np.random.Generator, restarts: in
 
     def search(generator: np.random.Generator) -> tuple[float, Floats]:
         if tiny:
-            return best_of(rows, k, generator, min(max(4, k), _TINY_K) * (1 if restarts else 4))
+            return best_of(rows, k, generator, max(4, k) if restarts else max(16, min(6 * k, 2 * len(rows))))
         run = _breathe(_seed(rows, k, generator), k, max(1, k // 8), budget)
         return float(run.tally.scatter.sum()), run.tally.means[run.tally.sizes > 0]
 

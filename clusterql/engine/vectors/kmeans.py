@@ -4,6 +4,7 @@ A search on a sample, or the earlier labels, give the start. Lloyd's iteration t
 swapped from where they do little to where they clearly gain, such as a small far cluster that the sample missed.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,6 +87,11 @@ def check(rows: int, columns: int, k: int, restarts: int | None, max_iterations:
         )
 
 
+def refuse_overflow(squares: float) -> None:
+    if not math.isfinite(squares):
+        raise InputError("The squared distances overflow. Scale the columns, or remove values beyond 1e150.")
+
+
 def cold_start(points: Floats, k: int, seed: int, restarts: int | None, tolerance: float) -> Floats:
     if k == 1:
         return points[:1]
@@ -117,8 +123,7 @@ def _fill_and_swap(run: Lloyd, k: int, max_iterations: int, tolerance: float) ->
     while True:
         squares = run.squares()
         sse = squares.sum()
-        if not np.isfinite(sse):
-            raise InputError("The squared distances overflow. Scale the columns, or remove values beyond 1e150.")
+        refuse_overflow(sse)
         missing = k - int(np.count_nonzero(run.tally.sizes))
         if sse == 0 or (not missing and (k < 3 or swap_rounds == _MOST_SWAP_ROUNDS)):
             return run, squares

@@ -23,7 +23,7 @@ from clusterql.engine.vectors.centroids import (
     until_steady,
     without_constants,
 )
-from clusterql.engine.vectors.kmeans import kmeans
+from clusterql.engine.vectors.kmeans import kmeans, refuse_overflow
 from clusterql.engine.vectors.kmedoids_swaps import swap
 from clusterql.engine.vectors.memberships import sorted_order
 from clusterql.engine.vectors.nearest import BLOCK_WORK, as_points, in_blocks, nearest, squared_distance
@@ -35,6 +35,7 @@ __all__ = ["from_labels", "kmedoids", "predict"]
 MAX_MEDOIDS = 5000
 _SAMPLE_ROWS = 16_384
 _SWAP_PAIRS = 8_000_000  # of a candidate and a row, in one pass
+_SWAP_WORK = 1_000_000_000  # pairs x columns
 _CENTRE_PAIRS = 16_384  # of a candidate and a member, in one cluster, unless that leaves under _LEAST_CANDIDATES
 _LEAST_CANDIDATES = 12
 _MEDIAN_ROUNDS = 4
@@ -75,7 +76,7 @@ def kmedoids(
     run, trace = _descend(varying, labels, rounds)
     if start is None and k > 1 and run.loss > 0:
         other = _search(varying, k, seed, _STARTS if restarts is None else restarts - 1, max_iterations)
-        if other is not None and _loss(varying, other) < (1 + _PROMISING) * run.loss:
+        if other is not None and run.loss != _loss(varying, other) < (1 + _PROMISING) * run.loss:
             rival, losses = _descend(varying, nearest(varying, other)[0], rounds)
             run, trace = (rival, losses) if rival.loss < run.loss else (run, trace)
     if len(run.medoids) < k and run.loss > 0:  # earlier clusters of equal points shared a medoid
@@ -108,8 +109,7 @@ def _descend(points: Floats, labels: Labels, rounds: int) -> tuple[_Run, list[fl
     def place(start: tuple[Floats]) -> _Run:
         labels, distance = nearest(points, start[0])
         losses.append(float(distance.sum()))
-        if not np.isfinite(losses[-1]):
-            raise InputError("The distances overflow. Scale the columns, or remove values beyond 1e150.")
+        refuse_overflow(losses[-1])
         # Distinct medoids coincide only where their squared distance underflows.
         used = np.bincount(labels, minlength=len(start[0])) > 0
         return _Run(start[0][used], (np.cumsum(used, dtype=np.int32) - 1)[labels], distance, losses[-1])
@@ -125,13 +125,13 @@ def _search(points: Floats, k: int, seed: int, starts: int, passes: int) -> Floa
     random = np.random.default_rng(seed % 2**64)
     rows = sample(points, max(_SEARCH_ROWS, 16 * k), random)
 
-    def search(generator: np.random.Generator) -> Floats:
-        order = generator.permutation(len(rows))
+    def search(order: Ints) -> Floats:
         medoids = rows[order[:k]].astype(np.float64)
-        swapped = swap(rows, medoids, order[: max(_SEARCH_CANDIDATES, 8 * k)], 0.01 / k, passes)
+        swapped = swap(rows, medoids, order, 0.01 / k, passes)
         return medoids if swapped is None else swapped
 
-    found = runtime.spread(search, random.spawn(starts), threaded=rows.size * k > 1 << 16)
+    orders = [random.permutation(len(rows))[: max(_SEARCH_CANDIDATES, 8 * k)].copy() for _ in range(starts)]
+    found = runtime.spread(search, orders, threaded=rows.size * k > 1 << 16)
     judges = points[evenly(len(points), _SAMPLE_ROWS)]
     return min(found, key=lambda medoids: _loss(judges, medoids), default=None)
 
@@ -146,7 +146,7 @@ def _swapped(points: Floats, run: _Run, passes: int) -> Floats | None:
         return None
     rows = evenly(len(points), max(_SAMPLE_ROWS, 16 * k))
     judges = as_points(points[rows])
-    count = max(8 * k, _SWAP_PAIRS // len(judges))
+    count = max(8 * k, min(_SWAP_PAIRS, _SWAP_WORK // points.shape[1]) // len(judges))
     candidates = np.arange(len(judges))
     if count < len(judges):
         # Most swaps that gain are with a point near a medoid. The others are with any point of a neglected region.

@@ -70,7 +70,7 @@ class Lloyd:
 
     def pull(self) -> float:
         """The share of the objective that moving to the means would gain, beyond what the grid gives away."""
-        grid = _objective(self.on_grid(self.tally), self.tally.means, self.tally.sizes.copy(), self.tally.scatter)
+        grid = _objective(self.on_grid(self.tally), self.tally.means, self.tally.sizes, self.tally.scatter)
         return 1 - grid / self.trace[-1] if self.trace[-1] else 0.0
 
     def descend(self, rounds: int, tolerance: float, patient: bool = False) -> bool:
@@ -163,7 +163,7 @@ class Lloyd:
         self.tally, self._fresh = Tally(self.points, self.labels, self.centroids), True
 
     def _objective(self) -> float:
-        return _objective(self.centroids, self.tally.means, self.tally.sizes.copy(), self.tally.scatter)
+        return _objective(self.centroids, self.tally.means, self.tally.sizes, self.tally.scatter)
 
 
 @lean_kernel

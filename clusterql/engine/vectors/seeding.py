@@ -10,7 +10,7 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.engine.jit import lean_kernel, lean_step
-from clusterql.engine.vectors.nearest import BLOCK_WORK, as_points, squared_distance
+from clusterql.engine.vectors.nearest import BLOCK_WORK, Index, as_points, squared_distance
 
 
 def plus_plus(points: Floats, k: int, random: np.random.Generator, trials: int | None = None) -> Ints:
@@ -54,7 +54,7 @@ def _draw(squares: Floats, threshold: float) -> int:
 
 @lean_kernel
 def add_seeds(
-    points: Floats, draws: Floats, start: int, stop: int, seeds: Ints, squares: Floats, tried: Floats, kept: Floats
+    points: Floats, draws: Floats, start: Index, stop: int, seeds: Ints, squares: Floats, tried: Floats, kept: Floats
 ) -> int:
     """`squares` holds each point's squared distance to its nearest seed. `tried` and `kept` are scratch."""
     for seed in range(start, stop):

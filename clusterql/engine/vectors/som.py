@@ -12,6 +12,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.labels import pair_counts
 from clusterql.engine.vectors.centroids import Nearest, checked_labels
 from clusterql.engine.vectors.kmeans import MAX_WORK
@@ -94,8 +95,8 @@ def _train(points: Floats, width: int | None, height: int | None, radius: float,
     ordering, tuning = (
         sample(points, max(_LEAST_SAMPLE, rows * width * height), random) for rows in (_ORDERING_ROWS, _TUNING_ROWS)
     )
-    radii = np.geomspace(max(radius, width / 4, height / 4), radius, _ORDERING_ROUNDS)
-    ordered = _rounds(ordering, grid, radii.tolist())[0]
+    ratio = max(1, width / 4 / radius, height / 4 / radius) ** (1 / (_ORDERING_ROUNDS - 1))
+    ordered = _rounds(ordering, grid, [radius * ratio**left for left in reversed(range(_ORDERING_ROUNDS))])[0]
     return _rounds(tuning, ordered, [radius] * _TUNING_ROUNDS)
 
 
@@ -144,12 +145,17 @@ def _tally(points: Floats, labels: Labels, count: int) -> Tally:
 
 
 def _rounds(points: Floats, grid: Floats, radii: list[float]) -> tuple[Floats, Floats]:
-    """The units after a round at each radius, and the distortion for each row that each round left."""
+    """The units after a round at each radius, or once they stand, and the distortion for each row after each round."""
     labels, count, trace = np.zeros(len(points), np.int32), len(_flat(grid)), []
-    for radius in radii:
+    for radius, before in zip(radii, [None, *radii], strict=False):
         runtime.checkpoint("training the map")
+        earlier = labels.copy()
         reassign(points, _flat(grid), np.zeros(count), labels, np.zeros(len(points)))
-        grid, distortion = _move(grid, _tally(points, labels, count), radius)
+        if before is None or (labels != earlier).any():
+            won = _tally(points, labels, count)
+        elif before == radii[-1]:
+            break
+        grid, distortion = _move(grid, won, radius)
         trace.append(distortion)
     return grid, np.array(trace)
 
@@ -157,21 +163,49 @@ def _rounds(points: Floats, grid: Floats, radii: list[float]) -> tuple[Floats, F
 def _move(grid: Floats, won: Tally, radius: float) -> tuple[Floats, float]:
     """The units at their neighbourhoods' means, and the rows' weighted mean squared distance to those."""
     height, width, columns = grid.shape
-    origin = won.means[won.sizes.argmax()]  # about which sums keep their digits, and equal rows stay equal
-    offsets = won.means - origin
-    squares = won.scatter + won.sizes * np.einsum("ud,ud->u", offsets, offsets)
-    sums = np.column_stack([offsets * won.sizes[:, None], won.sizes, squares]).reshape(height, width, -1)
-    sums = _spread(_spread(sums, radius).swapaxes(0, 1), radius).swapaxes(0, 1)
-    weights = sums[..., columns, None]
-    means = np.divide(sums[..., :columns], weights, out=grid - origin, where=weights > 1e-100)
-    distortion = (sums[..., -1].sum() - (weights * means**2).sum()) / weights.sum()
-    return np.ascontiguousarray(origin + means), max(float(distortion), 0.0)
+    sums, turned = np.empty((height, width, columns + 2)), np.empty((width, height, columns + 2))
+    moved, origin = grid.copy(), won.means[won.sizes.argmax()]  # about it sums keep their digits, and equal rows tie
+    _gather(won.means, won.sizes, won.scatter, origin, _flat(sums))
+    _blur(sums, float(radius), turned)
+    _blur(turned, float(radius), sums)
+    return moved, _place(_flat(sums), origin, _flat(moved))
 
 
-def _spread(sums: Floats, radius: float) -> Floats:
-    """A Gaussian blur along the first axis. Not by BLAS, whose last bits depend on its threads."""
-    steps = np.arange(len(sums))
-    return np.einsum("ab,bcd->acd", np.exp(-0.5 * (steps / radius) ** 2)[np.abs(steps - steps[:, None])], sums)
+@lean_kernel
+def _gather(means: Floats, sizes: Floats, scatter: Floats, origin: Floats, sums: Floats) -> None:
+    """For each unit, the sum of its rows' offsets, then their number, then the sum of their squares."""
+    for unit in range(len(means)):
+        sums[unit, -2], sums[unit, -1] = sizes[unit], scatter[unit]
+        for column in range(len(origin)):
+            offset = means[unit, column] - origin[column]
+            sums[unit, column] = sizes[unit] * offset
+            sums[unit, -1] += sizes[unit] * offset * offset
+
+
+@lean_kernel
+def _blur(sums: Floats, radius: float, turned: Floats) -> None:
+    """By a Gaussian along the first axis, which becomes the second."""
+    for to in range(len(sums)):
+        for source in range(len(sums)):
+            weight = math.exp(-0.5 * ((to - source) / radius) ** 2)
+            for across in range(sums.shape[1]):
+                for column in range(sums.shape[2]):
+                    before = turned[across, to, column] if source else 0.0
+                    turned[across, to, column] = before + weight * sums[source, across, column]
+
+
+@lean_kernel
+def _place(sums: Floats, origin: Floats, units: Floats) -> float:
+    """Move each unit that any row pulls on, and return the distortion."""
+    squares = total = 0.0
+    for unit in range(len(units)):
+        weight = sums[unit, -2]
+        squares, total = squares + sums[unit, -1], total + weight
+        for column in range(len(origin) if weight > 1e-100 else 0):
+            offset = sums[unit, column] / weight
+            units[unit, column] = origin[column] + offset
+            squares -= weight * offset * offset
+    return max(squares / total, 0.0)
 
 
 def _same_units(earlier: Labels, labels: Labels) -> Ints | None:

@@ -37,10 +37,10 @@ def find_splits(run: Lloyd, squares: Floats) -> Splits:
 def splits_of(points: Floats, labels: Ints, squares: Floats, rows: Ints, weights: Floats, centroids: Floats) -> Splits:
     """From a sample: some `rows` of the points, and the weight of each."""
     k, columns = centroids.shape
-    order = np.argsort(labels[rows], kind="stable")
+    order = labels[rows].argsort(kind="stable")
     rows, weights = rows[order], weights[order]
-    edges = np.searchsorted(labels[rows], np.arange(k + 1))
-    gains, halves = np.zeros(k), np.repeat(centroids, 2, axis=0)
+    edges = labels[rows].searchsorted(np.arange(k + 1))
+    gains, halves = np.zeros(k), centroids.repeat(2, axis=0)
 
     def block(start: int, stop: int) -> None:
         scratch = np.empty((4, columns))
@@ -52,7 +52,7 @@ def splits_of(points: Floats, labels: Ints, squares: Floats, rows: Ints, weights
 
 def split(run: Lloyd, splits: Splits, count: int) -> Floats:
     """The means of the occupied clusters, after at most `count` of the splits that gain most."""
-    chosen = np.argsort(-splits.gains, kind="stable")[:count]
+    chosen = (-splits.gains).argsort(kind="stable")[:count]
     chosen = chosen[splits.gains[chosen] > 0]
     means = run.tally.means.copy()
     means[chosen] = splits.halves[chosen, 0]
@@ -61,14 +61,15 @@ def split(run: Lloyd, splits: Splits, count: int) -> Floats:
 
 def merge(means: Floats, sizes: Floats, k: int) -> Floats:
     """The means of at most k occupied clusters, after the cheapest merges."""
-    means, sizes = means[sizes > 0], sizes[sizes > 0]
-    while len(means) > k:
+    while True:
+        kept = sizes.nonzero()[0]
+        means, sizes = means.take(kept, axis=0), sizes[kept]
+        if len(means) <= k:
+            return means
         pairs = _cheapest_pairs(means, sizes)
         # Merging changes the costs, so only the cheaper pairs are taken before they are worked out again.
         for _, one, other in pairs[: min(len(means) - k, max(1, len(pairs) // 2))]:
             _absorb(means, sizes, one, other)
-        means, sizes = means[sizes > 0], sizes[sizes > 0]
-    return means
 
 
 def swap(run: Lloyd, splits: Splits, margin: float) -> Floats | None:
@@ -78,7 +79,7 @@ def swap(run: Lloyd, splits: Splits, margin: float) -> Floats | None:
     means, sizes = run.tally.means.copy(), run.tally.sizes.copy()
     pairs = _cheapest_pairs(means, sizes)
     used: set[int] = set()
-    for cluster in np.argsort(-splits.gains, kind="stable").tolist():
+    for cluster in (-splits.gains).argsort(kind="stable").tolist():
         if cluster in used:
             continue
         free = (pair for pair in pairs if cluster not in pair[1:] and used.isdisjoint(pair[1:]))

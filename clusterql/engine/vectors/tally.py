@@ -31,10 +31,9 @@ class Tally:
         k, columns = centroids.shape
         self._points, self._anchors = points, centroids.copy()
         self._counted = np.full(len(points), -1, np.int32)
-        self.means, self.scatter = np.empty((k, columns)), np.zeros(k)
+        self.sizes, self.means, self.scatter = np.empty(k), np.empty((k, columns)), np.zeros(k)
         _choose_anchors(points, labels, self._anchors, self.scatter)
         self._sums = np.zeros((k, _SUMS + columns))
-        self.sizes = self._sums[:, _SIZE]
         self.update(labels)
 
     def totals(self) -> Totals:
@@ -45,14 +44,14 @@ class Tally:
         k, columns = self.means.shape
 
         def block(start: int, stop: int) -> tuple[int, Floats]:
-            sums = np.zeros_like(self._sums) if start else self._sums
+            sums = np.zeros(self._sums.shape) if start else self._sums
             return _transfer(self._points, labels, self._counted, self._anchors, start, stop, sums), sums
 
         (moved, _), *others = in_blocks(block, len(labels), max(64 * k, BLOCK_WORK // row_work(0, columns)))
         for more, sums in others:
             moved += more
             self._sums += sums
-        self.reliable: bool = _summarize(self._sums, self._anchors, self.means, self.scatter)
+        self.reliable: bool = _summarize(self._sums, self._anchors, self.sizes, self.means, self.scatter)
         return moved
 
 
@@ -101,7 +100,7 @@ def _transfer(
 
 
 @lean_kernel
-def _summarize(sums: Floats, anchors: Floats, means: Floats, scatter: Floats) -> bool:
+def _summarize(sums: Floats, anchors: Floats, sizes: Floats, means: Floats, scatter: Floats) -> bool:
     turnover = total = 0.0
     for cluster in range(len(anchors)):
         size, squares = sums[cluster, _SIZE], sums[cluster, _SQUARES]
@@ -109,7 +108,7 @@ def _summarize(sums: Floats, anchors: Floats, means: Floats, scatter: Floats) ->
             offset = sums[cluster, _SUMS + column] / size if size else 0.0
             means[cluster, column] = anchors[cluster, column] + offset
             squares -= size * offset * offset
-        scatter[cluster] = squares if size and squares > 0 else 0.0
+        sizes[cluster], scatter[cluster] = size, squares if size and squares > 0 else 0.0
         turnover += sums[cluster, _TURNOVER]
         total += scatter[cluster]
     return turnover <= 1e8 * total

@@ -6,9 +6,12 @@ a sample is split on to `k_max` and merged back, and the best BIC on the way giv
 then split, or two are merged, whenever that improves BIC.
 """
 
+import math
+
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.vectors.centroids import (
     CentroidFit,
     Centroids,
@@ -17,11 +20,11 @@ from clusterql.engine.vectors.centroids import (
     predict,
     without_constants,
 )
-from clusterql.engine.vectors.kmeans import KMeans, kmeans
+from clusterql.engine.vectors.kmeans import KMeans, kmeans, refuse_overflow
 from clusterql.engine.vectors.lloyd import Lloyd
-from clusterql.engine.vectors.nearest import nearest, squared_distances
+from clusterql.engine.vectors.nearest import nearest
 from clusterql.engine.vectors.seeding import sample
-from clusterql.engine.vectors.swaps import find_splits, merge, split
+from clusterql.engine.vectors.swaps import merge, split
 from clusterql.errors import InputError
 
 __all__ = ["bic", "from_labels", "predict", "xmeans"]
@@ -71,17 +74,23 @@ def xmeans(
     return CentroidFit(placed.labels, placed.distance, model, fit.trace)
 
 
+@lean_kernel
 def bic(sizes: Floats, scatters: Floats, columns: int) -> float:
     """For round Gaussians, each with its own points and variance. Lower is better.
 
     A variance is drawn toward the pooled one, or a cluster of a few near points would fit without limit.
     """
-    sizes, scatters = sizes[sizes > 0], scatters[sizes > 0]
-    rows, k = sizes.sum(), len(sizes)
-    pooled = max(scatters.sum() / max(rows - k, 1), 1e-300)
-    variances = (scatters + _PRIOR_POINTS * pooled) / (sizes - 1 + _PRIOR_POINTS) / columns
-    deviances = sizes * (columns * np.log(2 * np.pi * variances) - 2 * np.log(sizes / rows)) + scatters / variances
-    return float(deviances.sum() + (k * (columns + 2) - 1) * np.log(rows))
+    rows = k = scatter = deviance = 0.0
+    for cluster in range(len(sizes)):
+        rows, k, scatter = rows + sizes[cluster], k + (sizes[cluster] > 0), scatter + scatters[cluster]
+    pooled = max(scatter / max(rows - k, 1.0), 1e-300)
+    for cluster in range(len(sizes)):
+        size = sizes[cluster]
+        if size > 0:
+            variance = (scatters[cluster] + _PRIOR_POINTS * pooled) / (size - 1 + _PRIOR_POINTS) / columns
+            deviance += size * (columns * math.log(2 * math.pi * variance) - 2 * math.log(size / rows))
+            deviance += scatters[cluster] / variance
+    return deviance + (k * (columns + 2) - 1) * math.log(rows)
 
 
 def _score(run: Lloyd) -> float:
@@ -99,10 +108,9 @@ def _relaxed(points: Floats, centroids: Floats) -> Lloyd:
 
 
 def _split(run: Lloyd, count: int) -> Lloyd:
-    squares = squared_distances(run.points, run.centroids, run.labels)
-    if not np.isfinite(squares.sum()):
-        raise InputError("The squared distances overflow. Scale the columns, or remove values beyond 1e150.")
-    return _relaxed(run.points, split(run, find_splits(run, squares), count))
+    squares = run.squares()
+    refuse_overflow(squares.sum())
+    return _relaxed(run.points, split(run, run.splits(squares), count))
 
 
 def _merged(run: Lloyd, count: int) -> Lloyd:
@@ -126,5 +134,7 @@ def _sweep(points: Floats, k_max: int) -> Floats:
     while (k := _clusters(run)) > 1:
         if k <= k_max and _score(run) < _score(best):
             best = run
+        if k == 2:
+            break
         run = _merged(run, min(max(1, k // 6), k - k_max if k > k_max else k))
     return best.tally.means[best.tally.sizes > 0]

@@ -6,6 +6,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_mutual_info_score as ami
 
 from clusterql.engine.vectors.kmedoids import from_labels, kmedoids
+from clusterql.engine.vectors.kmedoids_swaps import swap
+from clusterql.engine.vectors.nearest import as_points
 from tests.vectors import labelled
 
 
@@ -32,6 +34,15 @@ def test_medoids_are_rows_that_no_swap_improves(name, k):
     assert fit.trace[-1] == pytest.approx(fit.distance.sum())
     assert best_swap(points, fit.model.centroids) == pytest.approx(fit.trace[-1])
     assert np.array_equal(from_labels(points, fit.labels).centroids, fit.model.centroids)
+
+
+@pytest.mark.parametrize(("rows", "columns", "k"), [(3, 1, 2), (31, 2, 4), (33, 9, 32), (65, 200, 5)])
+def test_swaps_from_any_start_end_where_none_gains(rows, columns, k):
+    points = as_points(np.random.default_rng(rows).exponential(size=(rows, columns)))
+    start = points[np.argsort(points.sum(axis=1))[-k:]]
+    medoids = swap(points, start, np.arange(rows), 1e-9, 100)
+    medoids = start if medoids is None else medoids
+    assert best_swap(points, medoids) == pytest.approx(cdist(medoids, points).min(axis=0).sum())
 
 
 def test_a_large_input_finds_its_clusters_from_samples():
