@@ -168,13 +168,14 @@ def from_arrow(array: Any) -> Any:
     import pyarrow as pa
 
     if hasattr(array, "offsets") and not array.null_count:
-        offsets = array.offsets.to_numpy().astype(np.int64)
-        return Lists(from_arrow(array.values[offsets[0] : offsets[-1]]), offsets - offsets[0])
+        offsets = _numbers(array.offsets)
+        start, stop = int(offsets[0]), int(offsets[-1])
+        return Lists(from_arrow(array.values.slice(start, stop - start)), np.subtract(offsets, start, dtype=np.int64))
     if hasattr(array, "value_lengths"):
         lengths = array.value_lengths().fill_null(0).to_numpy()
         return Lists(from_arrow(array.flatten()), np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
     if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
-        return array.to_numpy(zero_copy_only=False)
+        return _numbers(array)
     if pa.types.is_decimal(array.type) or pa.types.is_boolean(array.type) or pa.types.is_null(array.type):
         return from_arrow(array.cast(pa.float64()))
     if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
@@ -185,17 +186,37 @@ def from_arrow(array: Any) -> Any:
     return Texts(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())
 
 
+def _numbers(array: Any) -> Any:
+    """By the buffer where that will do, for the reason that `to_arrow` gives."""
+    if array.null_count or not len(array):
+        return array.to_numpy(zero_copy_only=False)
+    values = np.frombuffer(array.buffers()[1], _dtype(array.type), array.offset + len(array))[array.offset :]
+    values.setflags(write=False)
+    return values
+
+
+def _dtype(type: Any) -> str:
+    import pyarrow as pa
+
+    return f"{'f' if pa.types.is_floating(type) else 'i' if pa.types.is_signed_integer(type) else 'u'}{type.byte_width}"
+
+
 def to_arrow(column: Any, type: Any) -> Any:
+    """Numbers go by their buffers, since pyarrow's own conversions first import pandas, wherever that is installed."""
     import pyarrow as pa
 
     if isinstance(column, Lists):
-        offsets = pa.array(column.offsets, pa.int64())
-        values = to_arrow(column.values, type.value_type)
-        return pa.LargeListArray.from_arrays(offsets, values, mask=pa.array(column.lengths == 0))
+        offsets, values = to_arrow(column.offsets, pa.int64()), to_arrow(column.values, type.value_type)
+        buffers = [_validity(column.lengths == 0), offsets.buffers()[1]]
+        return pa.Array.from_buffers(pa.large_list(values.type), len(column), buffers, children=[values])
     if isinstance(column, Texts):
         return pa.array(column.words, type).take(pa.array(column.codes, mask=column.codes < 0))
-    values = np.asarray(column, dtype=f"{'f' if pa.types.is_floating(type) else 'i'}{type.byte_width}")
-    missing = np.ma.getmask(column) | (values.dtype.kind == "f" and np.isnan(values))
-    if missing.any():
-        return pa.array(values, mask=missing)
-    return pa.Array.from_buffers(type, len(values), [None, pa.py_buffer(np.ascontiguousarray(values))])
+    values = np.ascontiguousarray(column, _dtype(type))
+    missing = getattr(column, "mask", False) | (values.dtype.kind == "f" and np.isnan(values))
+    return pa.Array.from_buffers(type, len(values), [_validity(missing), pa.py_buffer(values)])
+
+
+def _validity(missing: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.py_buffer(np.packbits(~missing, bitorder="little")) if np.count_nonzero(missing) else None

@@ -135,11 +135,12 @@ def _answer(result: Frame, outputs: Sequence[tuple[str, str]], rows: int, error:
 
     types = [pa.int64(), pa.float64(), pa.large_string()]
     types += [pa.large_list(type) for type in types]
-    fields = {"error": pa.repeat(pa.scalar(error, pa.string()), rows)}
+    fields = {"error": pa.repeat(error, rows) if error else pa.nulls(rows, pa.string())}
     for (carrier, names), type in zip(_slots(outputs).items(), types, strict=True):
         columns = [frames.to_arrow(result[name], type) for name in names if frames.length(result)]
-        flat = pa.concat_arrays(columns or [pa.array([], type)])
+        flat = pa.concat_arrays(columns or [pa.nulls(0, type)])
         bounds = np.arange(rows * len(columns) + 1) * (frames.length(result) // rows)
-        lists = pa.LargeListArray.from_arrays(bounds, flat)
-        fields[carrier] = pa.LargeListArray.from_arrays(np.arange(rows + 1) * len(columns), lists)
+        lists = pa.LargeListArray.from_arrays(frames.to_arrow(bounds, pa.int64()), flat)
+        answers = frames.to_arrow(np.arange(rows + 1) * len(columns), pa.int64())
+        fields[carrier] = pa.LargeListArray.from_arrays(answers, lists)
     return pa.StructArray.from_arrays(list(fields.values()), list(fields))
