@@ -13,14 +13,16 @@ MOST_SHARES = 10_000_000  # clusters x values of a text column, each of which is
 def profile(
     pipeline: Pipeline, rows: str, per: Sequence[Column], cluster: Column, columns: Sequence[Column], most_values: int
 ) -> str:
-    """`columns` hold numbers or text. `rows` is read once for the numbers, and once for each text."""
+    """`columns` hold numbers, vectors or text. `rows` is read once for the numbers, and once for each other."""
     groups = [f"g{place}" for place in range(len(per))]
     cell = [*(f"{column.sql} AS {group}" for column, group in zip(per, groups, strict=True)), f"{cluster.sql} AS label"]
     numbers = {place: column for place, column in enumerate(columns) if column.is_number}
     # Each part has the groups, label, place, name, and the count (n), mean and variance within that cluster.
     parts = [_of_numbers(pipeline, rows, groups, cell, numbers)] if numbers else []
     parts += [
-        _of_text(pipeline, rows, groups, cell, place, column, most_values)
+        _of_vector(pipeline, rows, groups, cell, place, column)
+        if column.is_vector
+        else _of_text(pipeline, rows, groups, cell, place, column, most_values)
         for place, column in enumerate(columns)
         if place not in numbers
     ]
@@ -50,7 +52,8 @@ def profile(
 
 def _of_numbers(pipeline: Pipeline, rows: str, groups: list[str], cell: list[str], columns: dict[int, Column]) -> str:
     keys = listed([*groups, "label"])
-    values = listed([*cell, *(f"{_number(pipeline, column)} AS v{place}" for place, column in columns.items())])
+    numbers = (f"{_number(pipeline, column, f'r.{column.sql}')} AS v{place}" for place, column in columns.items())
+    values = listed([*cell, *numbers])
     moments = listed(
         f"{{place: {place}, name: {literal(column.name)}, n: count(v{place}), mean: favg(v{place}), "
         f"variance: var_pop(v{place})}}"
@@ -59,10 +62,21 @@ def _of_numbers(pipeline: Pipeline, rows: str, groups: list[str], cell: list[str
     return f"SELECT {keys}, unnest([{moments}], recursive := true) FROM (SELECT {values} FROM {rows} r) GROUP BY {keys}"
 
 
-def _number(pipeline: Pipeline, column: Column) -> str:
-    """NaN counts as NULL."""
-    value = f"CAST(r.{column.sql} AS DOUBLE)"
-    if column.type not in ("FLOAT", "DOUBLE"):
+def _of_vector(pipeline: Pipeline, rows: str, groups: list[str], cell: list[str], place: int, column: Column) -> str:
+    """Each dimension is a column, such as embedding[1]."""
+    keys, vector = listed([*groups, "label"]), f"r.{column.sql}"
+    cells = f"SELECT {listed(cell)}, unnest({vector}) AS x, unnest(range(1, len({vector}) + 1)) AS i FROM {rows} r"
+    return (
+        f"SELECT {keys}, {place} AS place, concat({literal(column.name)}, '[', i, ']') AS name, count(v) AS n, "
+        f"favg(v) AS mean, var_pop(v) AS variance "
+        f"FROM (SELECT *, {_number(pipeline, column, 'x')} AS v FROM ({cells})) GROUP BY {keys}, i"
+    )
+
+
+def _number(pipeline: Pipeline, column: Column, value: str) -> str:
+    """`value`, which is of `column`. NaN counts as NULL."""
+    value = f"CAST({value} AS DOUBLE)"
+    if not column.type.startswith(("FLOAT", "DOUBLE")):
         return value
     error = pipeline.error(f"the column {column.sql} holds an infinite or huge value. Filter or cap it")
     return f"CASE WHEN abs({value}) < 1e140 THEN {value} WHEN NOT isnan({value}) THEN {error} END"

@@ -111,6 +111,19 @@ def test_a_profile_of_penguins(con):
         assert (mean, overall, effect) == pytest.approx((*expected[:2], (expected[0] - expected[1]) / expected[2]))
 
 
+def test_a_profile_of_a_vector_is_that_of_its_dimensions(con):
+    con.execute("""
+        CREATE TABLE l AS SELECT range AS id, range % 3 AS cluster, range % 2 AS g_id,
+            if(range = 5, NULL, [sin(range), if(range = 7, 'nan'::DOUBLE, range % 3 + cos(range))])::FLOAT[2] AS x
+        FROM range(60)
+    """)
+    found = rows(con, "FROM cluster_profile('l', per := 'g_id')")
+    apart = 'SELECT g_id, cluster, x[1] AS "x[1]", x[2] AS "x[2]" FROM l'
+    assert len(found) == 2 * 3 * 2
+    assert found == [pytest.approx(row) for row in rows(con, f"FROM cluster_profile('{apart}', per := 'g_id')")]
+    assert value(con, "SELECT count(DISTINCT column_name) FROM cluster_profile('l', ['id', 'x'])") == 3
+
+
 def test_a_profile_of_gaps_constants_and_awkward_names(con):
     con.execute("""
         CREATE TABLE l AS SELECT *, 0.1::DOUBLE AS "it's", NULL::INT AS name FROM (VALUES
@@ -138,7 +151,7 @@ def test_no_rows_give_no_rows(con, function):
         ("pca('SELECT 1 AS pc1', columns := 'pc1')", "replaces"),
         ("pca('customers', 0)", "n must be"),
         ("cluster_profile('SELECT 1 AS id, 0 AS cluster')", "no numeric column"),
-        ("cluster_profile('SELECT [1] AS v, 0 AS cluster', 'v')", "numbers and text"),
+        ("cluster_profile('SELECT [[1]] AS v, 0 AS cluster', 'v')", "lists of them and text"),
         ("cluster_profile($$SELECT 'inf'::DOUBLE AS x, 0 AS cluster$$)", "infinite"),
         ("cluster_profile('SELECT range::TEXT AS x, 0 AS cluster FROM range(2000)', 'x')", "distinct values"),
     ],
