@@ -18,7 +18,10 @@ _BLOCK_CELLS = 1 << 17
 
 @dataclass(frozen=True)
 class Coding:
-    """How the user's units map to the points', by dimension: (transform(value) - center) / scale."""
+    """How the user's units map to the points', by dimension: (transform(value) - center) / scale.
+
+    To encode rows of several groups at once, `center`, `scale` and `least` may have a row for each.
+    """
 
     names: tuple[str, ...]
     transforms: tuple[str | None, ...]
@@ -32,15 +35,17 @@ class Coding:
         points: Floats = np.array(values, np.float32 if values.dtype == np.float32 else np.float64, order="C")
         for transform, chosen in self._transformed:
             part = points[:, chosen]
-            points[:, chosen] = np.where(
-                (part <= 0) & (part > -np.inf) & (transform == "log"), self.least[chosen], forward(part, transform)
-            )
+            low = (part <= 0) & (part > -np.inf) & (transform == "log")
+            points[:, chosen] = np.where(low, self.least[..., chosen], forward(part, transform))
         return self.rescale(points)
 
     def rescale(self, points: Floats) -> Floats:
         """The rest of `encode`, which overwrites points that are transformed. A row without a direction is NaN."""
         factor = 1 / self.scale
-        in_blocks(lambda rows: _rescale(points[rows], self.center, factor), points)
+        if factor.ndim == 2:
+            _rescale(points.reshape(1, -1), self.center.ravel(), factor.ravel())
+        else:
+            in_blocks(lambda rows: _rescale(points[rows], self.center, factor), points)
         if self.unit:
             with np.errstate(all="ignore"):
                 lengths = np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))

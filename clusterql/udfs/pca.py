@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from clusterql.engine.blas import one_blas_thread
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import ROW
 from clusterql.sql.text import PREFIX
@@ -43,8 +44,9 @@ def project(options: Options, given: dict[str, Frame]) -> Frame:
     if (size := options["n"] * frames.length(given["rows"])) > MOST_SCORES:
         raise InputError(f"rows x n is {size:,}, over the limit of {MOST_SCORES:,}. Lower n, or use fewer rows")
     scores = np.full((options["n"], frames.length(given["rows"])), np.nan)
-    for items in labelled.groups(given["rows"], options):
-        if len(items.names):
-            for column, found in zip(scores, pca(items.data, options["n"]), strict=True):
-                column[items.names] = found
+    with one_blas_thread():  # or each group would set the limit and lift it
+        for items in labelled.groups(given["rows"], options):
+            if len(items.names):
+                for column, found in zip(scores, pca(items.data, options["n"]), strict=True):
+                    column[items.names] = found
     return {ROW: np.arange(scores.shape[1])} | dict(zip(_components(options["n"]).values(), scores, strict=True))

@@ -15,7 +15,7 @@ from clusterql.udfs.history.recall import GROUP
 from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.kind import Reading, Scope
 from clusterql.udfs.method import METHODS, Method
-from clusterql.udfs.models import terms
+from clusterql.udfs.models import state, terms
 from clusterql.udfs.steps import Input, Options
 
 # These three say in their types what a plan must know before it has read a row.
@@ -91,7 +91,7 @@ class Stored:
         return self
 
     def inputs(self, groups: Tokens) -> dict[str, Input]:
-        own = terms.STORED if self.of_documents else {"state": f"CAST(to_json({STATE}) AS VARCHAR)"}
+        own = terms.STORED if self.of_documents else state.STORED
         return {"model": (groups.encode(self.relation, self.per, GROUP), {"group": GROUP, "cluster": "cluster"} | own)}
 
     def bind(self, call: Call, source: str = "source") -> None:

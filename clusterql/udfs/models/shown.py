@@ -9,7 +9,7 @@ from clusterql.udfs.method import Shown
 from clusterql.udfs.steps import Options
 
 if TYPE_CHECKING:
-    from clusterql.engine.features import Coding
+    from clusterql.engine.coding import Coding
 
 
 def _spread(own: dict[str, Floats], coding: "Coding") -> Options:

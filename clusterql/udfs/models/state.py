@@ -1,25 +1,33 @@
 """A fitted model to the rows that store it, and back."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints
 from clusterql.errors import InputError
+from clusterql.sql.history import MODEL_STATE
 from clusterql.udfs import frames
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.method import Method, Shown, engine_function
 from clusterql.udfs.steps import Options
 
 if TYPE_CHECKING:
-    from clusterql.engine.features import Coding
+    from clusterql.engine.coding import Coding
 
 _READING = ("transform", "scale", "derivative", "metric")  # the arguments that say how input is prepared
 MOST_CELLS = 20_000_000  # clusters x dimensions. Each cluster's row repeats the scaling, some 150 bytes of JSON a cell
 DAMAGED = "model_state is damaged, or its rows are of several fits. Fit the model again"
+# The frame that `load` takes. What a group's rows have in common is one text, and so is parsed once.
+STORED = {
+    name: f"CAST(to_json(struct_update({MODEL_STATE}, trace := NULL, {others})) AS VARCHAR)"
+    for name, others in {"common": "parameters := NULL", "own": "settings := NULL, scaling := NULL"}.items()
+}
 
 
 @dataclass(frozen=True)
@@ -61,12 +69,10 @@ def settings(method: Method, options: Options, coding: "Coding") -> Options:
 
 def _own(feature: Options, coding: "Coding") -> dict[int, str]:
     """The dimensions that an input column became."""
-    mark = feature["name"] + {"number": "", "vector": "[", "category": "="}[feature["form"]]
-    return {
-        place: name
-        for place, name in enumerate(coding.names)
-        if (name == mark if feature["form"] == "number" else name.startswith(mark))
-    }
+    if feature["form"] == "number":
+        return {coding.names.index(feature["name"]): feature["name"]}
+    mark = feature["name"] + ("[" if feature["form"] == "vector" else "=")
+    return {place: name for place, name in enumerate(coding.names) if name.startswith(mark)}
 
 
 def rows(state: State, shows: Sequence[Shown], trace: Floats) -> Iterator[str]:
@@ -77,16 +83,22 @@ def rows(state: State, shows: Sequence[Shown], trace: Floats) -> Iterator[str]:
             f"a model of {len(state.ids):,} clusters x {len(coding.names):,} dimensions is over the limit of "
             f"{MOST_CELLS:,}. Ask for fewer clusters, or reduce the dimensions with pca"
         )
-    columns = zip(coding.names, coding.transforms, coding.center, coding.scale, coding.least.tolist(), strict=True)
-    scaling = [dict(zip(("name", "transform", "center", "scale", "least"), column, strict=True)) for column in columns]
-    common = {"settings": json.dumps(state.settings), "scaling": scaling, "trace": np.asarray(trace).tolist()}
+    numbers = (values.tolist() for values in (coding.center, coding.scale, coding.least))
+    scaling = [
+        {"name": name, "transform": transform, "center": center, "scale": scale, "least": least}
+        for name, transform, center, scale, least in zip(coding.names, coding.transforms, *numbers, strict=True)
+    ]
+    # Written once, since that is most of the work, and left open for each cluster's parameters.
+    common = json.dumps(
+        {"settings": json.dumps(state.settings), "scaling": scaling, "trace": np.asarray(trace).tolist()}
+    )[:-1]
     places = [list(_own(feature, coding)) for feature in state.settings["inputs"]]
     for cluster in range(len(state.ids)):
         own = {field.name: np.asarray(getattr(model, field.name)[cluster]) for field in fields(model)}
         parameters = [{"name": name, "shape": a.shape, "numbers": a.ravel().tolist()} for name, a in own.items()]
         shown = {name: value for columns in shows for name, value in columns.values(own, coding).items()}
         shown["centroid"] = _centroid(own, state, places)
-        yield json.dumps(shown | {"state": common | {"parameters": parameters}})
+        yield f'{json.dumps(shown)[:-1]}, "state": {common}, "parameters": {json.dumps(parameters)}}}}}'
 
 
 def _centroid(own: dict[str, Floats], state: State, places: Sequence[list[int]]) -> Options:
@@ -108,18 +120,19 @@ def by_group(stored: Frame) -> Iterator[tuple[int, Frame]]:
     if not frames.length(stored):
         raise InputError("the model has no rows")
     for group, part in frames.split(stored, "group"):
-        if part["cluster"].dtype.kind != "i" or len(np.unique(part["cluster"])) < len(part["cluster"]):
+        ids = part["cluster"].tolist()
+        if part["cluster"].dtype.kind != "i" or len(set(ids)) < len(ids):
             raise InputError("the model must have each cluster once. If it has several periods, keep one")
-        in_order = (np.diff(part["cluster"]) > 0).all()
-        yield group, part if in_order else frames.take(part, np.argsort(part["cluster"]))
+        yield group, part if ids == sorted(ids) else frames.take(part, np.argsort(part["cluster"]))
 
 
 def load(method: Method, stored: Frame, inputs: Sequence[Options]) -> dict[int, State]:
     """The state of each group. `inputs` describes the columns of the rows that it is to be used on."""
-    states = {}
+    assert method.model
+    states, model = {}, engine_function(method.model.type)
     for group, part in by_group(stored):
         try:
-            states[group] = _load(method, part)
+            states[group] = _load(model, part)
         except (KeyError, TypeError, IndexError, ValueError) as error:
             raise InputError(DAMAGED) from error
         if len(inputs) != len(states[group].settings["inputs"]):
@@ -132,26 +145,29 @@ def load(method: Method, stored: Frame, inputs: Sequence[Options]) -> dict[int, 
     return states
 
 
-def _load(method: Method, part: Frame) -> State:
-    from clusterql.engine.features import Coding
+_parsed = lru_cache(64)(json.loads)  # the groups of a model mostly have the same settings
 
-    assert method.model
-    records = [json.loads(part["state"].words[code]) for code in part["state"].codes]
-    first = records[0]
-    if any((record["scaling"], record["settings"]) != (first["scaling"], first["settings"]) for record in records):
+
+def _load(model: Callable[..., Any], part: Frame) -> State:
+    from clusterql.engine.coding import Coding
+
+    codes = set(part["common"].codes.tolist())
+    if len(codes) > 1 or -1 in codes:
         raise ValueError
-    given = json.loads(first["settings"])
-    scaling = {name: [dimension[name] for dimension in first["scaling"]] for name in first["scaling"][0]}
-    center, scale, least = (np.array(scaling[name], np.float64) for name in ("center", "scale", "least"))
-    coding = Coding(
-        tuple(scaling["name"]), tuple(scaling["transform"]), center, scale, least, given.get("metric") == "cosine"
-    )
+    common = json.loads(part["common"].words[codes.pop()])
+    given = _parsed(common["settings"])
+    dimensions = map(itemgetter("name", "transform", "center", "scale", "least"), common["scaling"])
+    names, transforms, *numbers = zip(*dimensions, strict=True)
+    center, scale, least = np.array(numbers, np.float64)
     parts: dict[str, Any] = {}
-    for record in records:
-        for parameter in record["parameters"]:
+    for code in part["own"].codes.tolist():
+        for parameter in json.loads(part["own"].words[code])["parameters"]:
             values = np.array(parameter["numbers"], np.float64).reshape(parameter["shape"])
             if not np.isfinite(values).all():
                 raise ValueError
             parts.setdefault(parameter["name"], []).append(values)
-    parts = {name: np.stack(each) if len({a.shape for a in each}) == 1 else each for name, each in parts.items()}
-    return State(part["cluster"], engine_function(method.model.type)(**parts), given, coding)
+    if any(len(each) != len(part["own"]) for each in parts.values()):
+        raise ValueError
+    parts = {name: np.array(each) if len({a.shape for a in each}) == 1 else each for name, each in parts.items()}
+    coding = Coding(names, transforms, center, scale, least, given.get("metric") == "cosine")
+    return State(part["cluster"], model(**parts), given, coding)

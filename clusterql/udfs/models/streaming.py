@@ -7,13 +7,14 @@ import hashlib
 import json
 import threading
 from collections import OrderedDict
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats
+from clusterql.engine.arrays import Floats, Ints
 from clusterql.errors import InputError
 from clusterql.sql.schema import Column, names
 from clusterql.sql.text import PREFIX, identifier, listed
@@ -29,13 +30,25 @@ from clusterql.udfs.models import layout, ranking, state
 from clusterql.udfs.models.state import State
 from clusterql.udfs.steps import Options, python_step, step
 
+if TYPE_CHECKING:
+    from clusterql.engine.coding import Coding
+    from clusterql.udfs.models.pooling import Pool
+
 # `integers` holds the method's columns of whole numbers. With `top`, it holds the clusters and then each such column,
 # with a value for every rank, and `shares` holds the ranks' values.
 ANSWER_TYPE = "STRUCT(error VARCHAR, cluster INTEGER, value DOUBLE, integers INTEGER[], shares DOUBLE[])"
 _ANSWER, _HANDLE = PREFIX + "answer", PREFIX + "handle"
 _MOST_LOADED = 64  # those used least lately go first, and a running query uses its own all the time
 
-_loaded: OrderedDict[int, tuple[Method, dict[int, State]]] = OrderedDict()
+
+@dataclass(frozen=True)
+class _Loaded:
+    method: Method
+    states: dict[int, State]
+    pool: "Pool | None"
+
+
+_loaded: OrderedDict[int, _Loaded] = OrderedDict()
 _loading = threading.Lock()
 
 
@@ -83,16 +96,15 @@ def _packed(chosen: list[Column]) -> str:
 
 @step
 def load(options: Options, given: dict[str, Frame]) -> Frame:
+    from clusterql.udfs.models.pooling import Pool
+
     method, stored = METHODS[options["method"]], given["model"]
     states = state.load(method, stored, options["inputs"]) if frames.length(stored) or not options["own"] else {}
-    content = [
-        method.name,
-        stored["state"].words,
-        *(c.tolist() for c in (stored["group"], stored["cluster"], stored["state"].codes)),
-    ]
+    texts = [[stored[name].words, stored[name].codes.tolist()] for name in state.STORED]
+    content = [method.name, stored["group"].tolist(), stored["cluster"].tolist(), *texts]
     handle = int.from_bytes(hashlib.sha256(json.dumps(content).encode()).digest()[:7])
     with _loading:
-        _loaded[handle] = method, states
+        _loaded[handle] = _Loaded(method, states, Pool.of(method, states))
         _loaded.move_to_end(handle)
         if len(_loaded) > _MOST_LOADED:
             _loaded.popitem(last=False)
@@ -116,9 +128,8 @@ def predict_batch(handles: Any, groups: Any, tops: Any, *columns: Any) -> Any:
     answer = dict(_no_answer(count))
     try:
         with runtime.using(runtime.Runtime(threads=1)):  # DuckDB's own threads share the batches out
-            found = _predict(
-                handles[0].as_py(), groups.chunk(0).to_numpy(), top, [frames.from_arrow(c.chunk(0)) for c in columns]
-            )
+            tokens, *values = (frames.from_arrow(column.chunk(0)) for column in (groups, *columns))
+            found = _predict(handles[0].as_py(), tokens, top, values)
         answer |= {name: frames.to_arrow(values, answer[name].type) for name, values in found.items()}
     except InputError as error:
         answer["error"] = pa.repeat(str(error), count)
@@ -127,24 +138,25 @@ def predict_batch(handles: Any, groups: Any, tops: Any, *columns: Any) -> Any:
     return pa.StructArray.from_arrays(list(answer.values()), list(answer))
 
 
-def _predict(handle: int, groups: Any, top: int, columns: list[Any]) -> Frame:
+def _predict(handle: int, groups: Ints, top: int, columns: list[Any]) -> Frame:
     with _loading:
         if handle not in _loaded:
             raise InputError(f"over {_MOST_LOADED} other models were used while this query waited. Run it again")
         _loaded.move_to_end(handle)
-        method, states = _loaded[handle]
-    parts = []
-    for group, rows in frames.split({"group": groups, "row": np.arange(len(groups))}, "group"):
-        if known := states.get(group):
-            placed = rows["row"]
-            raw = _values(known, columns if len(placed) == len(groups) else [column[placed] for column in columns])
-            points = known.coding.encode(raw)
-            if not np.isfinite(points).all():
-                _refuse_infinite(raw, known)
-                complete = np.isfinite(points).all(axis=1)
-                points, placed = points[complete], placed[complete]
-            if len(placed):
-                parts.append({"row": placed} | _columns(method, known, points, top))
+        model = _loaded[handle]
+    parts, pool = [], model.pool if top == 1 else None
+    placed: Ints
+    if pool and pool.pays(groups[placed := np.flatnonzero(groups > 0)]):
+        points, placed = _points(pool.like, pool.coding(groups[placed]), columns, placed)
+        if len(placed):
+            clusters, distances = pool.nearest(points, groups[placed])
+            parts.append({"row": placed, "cluster": clusters, "value": distances})
+    else:
+        for group, rows in frames.split({"group": groups, "row": np.arange(len(groups))}, "group"):
+            if known := model.states.get(group):
+                points, placed = _points(known, known.coding, columns, rows["row"])
+                if len(placed):
+                    parts.append({"row": placed} | _columns(model.method, known, points, top))
     found = frames.concatenate(parts)
     if len(parts) > 1 or 0 < frames.length(found) < len(groups):
         unplaced = np.delete(np.arange(len(groups)), found["row"])
@@ -153,11 +165,17 @@ def _predict(handle: int, groups: Any, top: int, columns: list[Any]) -> Frame:
     return {name: values for name, values in found.items() if name != "row"}
 
 
-def _refuse_infinite(raw: Floats, known: State) -> None:
-    """By the fit's own check."""
-    from clusterql.engine.features import Block, complete_rows
+def _points(known: State, coding: "Coding", columns: list[Any], rows: Ints) -> tuple[Floats, Ints]:
+    """Of those of `rows` that can be placed, and which they are."""
+    raw = _values(known, columns if len(rows) == len(columns[0]) else [column[rows] for column in columns])
+    points = coding.encode(raw)
+    if np.isfinite(points).all():
+        return points, rows
+    from clusterql.engine.features import Block, complete
 
-    complete_rows([Block("values", raw, parts=known.coding.names)])
+    complete([Block("values", raw, parts=coding.names)])  # refuses an infinite value, as the fit does
+    placed = np.isfinite(points).all(axis=1)
+    return points[placed], rows[placed]
 
 
 def _values(known: State, columns: list[Any]) -> Floats:

@@ -77,8 +77,8 @@ def _applied(method: Method, options: Options, given: dict[str, Frame]) -> Itera
     for group, rows in frames.split(given["rows"], "group"):
         known = states.get(group)
         like = known or next(iter(states.values()))
-        for now, then in zip(options["inputs"], like.settings["inputs"], strict=True):
-            rows = rows | {features.slot(then["name"]): rows[features.slot(now["name"])]}
+        slots = zip(options["inputs"], like.settings["inputs"], strict=True)
+        rows = rows | {features.slot(then["name"]): rows[features.slot(now["name"])] for now, then in slots}
         items = method.kind.load(rows, options | like.settings, like.coding)
         if known is None:
             items = Items(None, items.names[:0], unplaced=np.concatenate([items.names, items.unplaced]))
