@@ -45,9 +45,9 @@ def improve(
         totals = np.bincount(a, costs, len(centres)).astype(float)
         # A long stride overshoots, so the last is exact. So is the first, which may have far to go.
         stride = STRIDE if 0 < number < passes - 1 else 1.0
-        moving = np.repeat(totals > 0, centres.lengths)[:, None]  # a perfect fit stays free of rounding
+        moving = (totals > 0).repeat(centres.lengths)[:, None]  # a perfect fit stays free of rounding
         centres = SeriesSet(centres.values + stride * moving * force / np.maximum(weight, 1), centres.offsets)
-        if np.all(totals >= earlier * (1 - 1e-12)):
+        if (totals >= earlier * (1 - 1e-12)).all():
             break
         earlier = totals
     return centres, totals

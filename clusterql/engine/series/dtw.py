@@ -4,12 +4,14 @@
 the difference, on the side of the longer one, so that a path always exists. A "cost" is a squared distance.
 """
 
+from itertools import accumulate
 from math import log2
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.lanes import LANES
 from clusterql.engine.series.collection import SeriesSet
 from clusterql.engine.series.dtw_kernel import Scratch, Side, advance
@@ -20,6 +22,7 @@ MAX_PATH_CELLS = 2**27  # of one matrix whose path is wanted: 1 GB
 MAX_SERIES_VALUES = 2**21  # steps x channels of one series; the lanes take up to 768 bytes for each
 MAX_VALUE = 1e140  # sums of squares stay finite, which also keeps every path inside its band
 CELLS_PER_TASK = 2**22  # about 1 ms, which is worth a thread
+_BLOCKS_AT_ONCE = 64  # bounds the memory for partial sums
 
 
 def dtw(first: SeriesSet, second: SeriesSet, band: int | None = None) -> Floats:
@@ -101,50 +104,61 @@ def pair_costs(
     costs = np.full(len(a), np.inf)
     if not len(a):
         return costs
-    heights, widths = first.offsets[a + 1] - first.offsets[a], second.offsets[b + 1] - second.offsets[b]
-    channels = first.values.shape[1]
+    a, b, channels = a.astype(np.int64), b.astype(np.int64), first.values.shape[1]
 
     def run(block: tuple[int, int]) -> Floats:
         part = slice(*block)
-        height, width = int(heights[part].max()), int(widths[part].max())
-        radius = max(height, width) if band is None else min(int(band), max(height, width))
-        surplus = widths[part] - heights[part]
-        diagonals = 2 * radius + 1 + max(0, int(surplus.max())) - min(0, int(surplus.min()))
-        scratch = Scratch(
-            row=_vectors(width + 1),
-            walls=_vectors(diagonals if radius < max(height, width) else 0),
-            limits=np.empty(LANES),
-            moves=np.empty((0 if sums is None else height, min(width, diagonals), 2), np.uint32),
+        height, width, skew, _ = (
+            whole if len(blocks) == 1 else _extent(first.offsets, second.offsets, a[part], b[part], 0)
         )
-        rows, columns = _side(first, a[part], height), _side(second, b[part], width)
+        radius = max(height, width) if band is None else min(int(band), max(height, width))
+        diagonals = 2 * radius + 1 + skew
+        row, walls, down, across = _vectors(
+            width + 1, diagonals if radius < max(height, width) else 0, height * channels, width * channels
+        )
+        moves = np.empty((0 if sums is None else height, min(width, diagonals), 2), np.uint32)
+        scratch, lanes = Scratch(row, walls, np.empty(LANES), moves), np.full((4, LANES), -1, np.int64)
+        rows = Side(first.values, first.offsets, a[part], lanes[0], lanes[1], down)
+        columns = Side(second.values, second.offsets, b[part], lanes[2], lanes[3], across)
         own_limits = np.empty(0) if limits is None else limits[part]
         own_sums = np.zeros((0, 0) if sums is None else sums.shape)
-        pair = row = 0
+        pair = step = 0
         while True:
-            pair, row = advance(rows, columns, scratch, radius, own_limits, costs[part], own_sums, pair, row)
-            if pair >= len(surplus):
+            pair, step = advance(rows, columns, scratch, radius, own_limits, costs[part], own_sums, pair, step)
+            if pair >= len(rows.chosen):
                 return own_sums
             runtime.checkpoint()
 
-    batch_cells = LANES * channels * float(cells(heights.mean(), widths.mean(), band) + 8 * heights.mean())
+    whole = _extent(
+        first.offsets, second.offsets, a, b, MAX_SERIES_VALUES if band is None else min(int(band), MAX_SERIES_VALUES)
+    )
     batches = -(-len(a) // LANES)
-    tasks = 2 ** max(0, round(log2(batches * batch_cells / CELLS_PER_TASK)))  # a power of two divides well among cores
+    work = whole[3] / len(a) * batches * LANES * channels
+    tasks = 2 ** max(0, round(log2(work / CELLS_PER_TASK)))  # a power of two divides well among cores
     blocks = runtime.blocks(len(a), LANES * -(-batches // tasks))
-    for start, stop in runtime.blocks(len(blocks), 64):  # in waves, which bounds the memory for partial sums
-        for partial in runtime.parallel(run, blocks[start:stop]):
+    for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+        for partial in runtime.parallel(run, blocks[start : start + _BLOCKS_AT_ONCE]):
             if sums is not None:
                 sums += partial
     return costs
 
 
-def _vectors(count: int) -> Floats:
+@lean_kernel
+def _extent(first: Ints, second: Ints, a: Ints, b: Ints, band: int) -> tuple[int, int, int, float]:
+    """From the sets' offsets: the most rows and columns, the diagonals that unequal lengths add, and the work."""
+    height, width, behind, ahead, work = 0, 0, 0, 0, 0.0
+    for pair in range(len(a)):
+        rows, columns = first[a[pair] + 1] - first[a[pair]], second[b[pair] + 1] - second[b[pair]]
+        height, width = max(height, rows), max(width, columns)
+        behind, ahead = max(behind, rows - columns), max(ahead, columns - rows)
+        corner = max(min(rows, columns) - 1 - band, 0)
+        work += rows * (columns + 8) - corner * (corner + 1)
+    return height, width, behind + ahead, work
+
+
+def _vectors(*counts: int) -> list[Floats]:
     """Zeros shaped (count, LANES) that start on a cache line, since a load across two lines costs double."""
-    spare = np.zeros(count * LANES + 8)
-    start = -spare.__array_interface__["data"][0] % 64 // 8
-    return spare[start : start + count * LANES].reshape(count, LANES)
-
-
-def _side(series: SeriesSet, chosen: Ints, longest: int) -> Side:
-    held, lengths = np.full(LANES, -1, np.int64), np.empty(LANES, np.int64)
-    steps = _vectors(longest * series.values.shape[1])
-    return Side(series.values, series.offsets, chosen.astype(np.int64), held, lengths, steps)
+    spare = np.zeros(sum(counts) * LANES + 8)
+    start = -spare.ctypes.data % 64 // 8
+    vectors = spare[start : start - 8].reshape(-1, LANES)
+    return [vectors[end - count : end] for count, end in zip(counts, accumulate(counts), strict=True)]

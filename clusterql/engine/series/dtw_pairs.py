@@ -54,9 +54,11 @@ def dtw_pairs(series: SeriesSet, *, band: int | None = None, top: int | None = N
             "Set top to a small number, such as top := 5, for each series' nearest others only."
         )
     lengths = np.sort(series.lengths)
-    sample = lengths[np.linspace(0, count - 1, min(count, 200)).astype(int)]
-    sizes = cells(sample[:, None], sample, band)[np.triu_indices(len(sample), 1)]
-    check_cells(work := max(sizes.mean() * every_pair, sizes.max() * LANES) * series.values.shape[1])
+    sample = lengths[np.arange(min(count, 200)) * (count - 1) // (min(count, 200) - 1)]
+    sizes = cells(sample[:, None], sample, band)
+    np.fill_diagonal(sizes, 0)
+    mean = sizes.sum() / (sizes.size - len(sample))
+    check_cells(work := max(mean * every_pair, sizes.max() * LANES) * series.values.shape[1])
     seconds = work / _CELLS_PER_SECOND
     return _every_pair(series, band, seconds) if top is None else _nearest_others(series, band, top, seconds)
 
@@ -144,8 +146,8 @@ def _nearest_others(series: SeriesSet, band: int | None, top: int, seconds: floa
     def sort(block: tuple[int, int]) -> None:
         part = slice(*block)
         order = np.lexsort((partners[part], distance[part]))
-        distance[part] = np.take_along_axis(distance[part], order, 1)
-        partners[part] = np.take_along_axis(partners[part], order, 1)
+        rows = np.arange(*block)[:, None]
+        distance[part], partners[part] = distance[rows, order], partners[rows, order]
 
     _cover(_tiles(series), with_limits, measure, keep, seconds)
     runtime.parallel(sort, runtime.blocks(count, max(1, 2**18 // top)))

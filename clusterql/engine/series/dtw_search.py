@@ -20,12 +20,14 @@ def cost_table(centres: SeriesSet, series: SeriesSet, band: int | None, among: I
     among = np.arange(len(series)) if among is None else among
     # Each centre in turn meets the series that are in the lanes. The remainder comes last, to keep batches aligned.
     whole, count = len(among) // LANES * LANES, len(centres)
-    slots = np.arange(count * len(among)).reshape(count, len(among))
-    order = np.concatenate([slots[:, :whole].reshape(count, -1, LANES).swapaxes(0, 1), slots[:, whole:]], axis=None)
+    order = np.arange(count * len(among))
+    if whole:
+        slots = order.reshape(count, -1)
+        order = np.concatenate([slots[:, :whole].reshape(count, -1, LANES).swapaxes(0, 1), slots[:, whole:]], axis=None)
     centre, column = np.divmod(order, len(among))
     costs = np.empty(len(order))
     costs[order] = pair_costs(centres, series, centre, among[column], band)
-    return costs.reshape(slots.shape)
+    return costs.reshape(count, len(among))
 
 
 def seed_centres(series: SeriesSet, k: int, runs: int, band: int | None, random: np.random.Generator) -> SeriesSet:
