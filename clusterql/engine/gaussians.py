@@ -5,13 +5,14 @@ are (components, channels) when diagonal and (components, channels, channels) wh
 of a lower triangle, (components, channels, 1 or channels), where a row of width 1 holds the diagonal entry.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from clusterql.engine import gaussians_kernels as kernels
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.jit import kernel_with
 from clusterql.errors import InputError
 
 # Both are shares of a channel's squared spread. The scatter keeps a component of a few points from collapsing onto
@@ -20,10 +21,9 @@ PRIOR_SCATTER = 1e-2
 LEAST_VARIANCE = 1e-6
 LARGEST_VALUE = 1e100  # sums of squares stay finite
 SPREAD_SAMPLE = 4096
-WIDE = 48  # channels from which matrix products outrun the kernels on full covariances
-TILE = 256  # points whose deviations stay in the first-level cache
-
-vectorized = kernel_with(fastmath={"reassoc", "contract"})
+WIDE = 48  # channels from which matrix products outrun the kernel on full covariances' moments
+_SLIGHT = 1e-12  # a share that those products leave out
+_FACTORING_WORK = 500_000_000  # between checkpoints
 
 
 def as_columns(points: Floats) -> Floats:
@@ -34,13 +34,13 @@ def as_columns(points: Floats) -> Floats:
 def centre_and_spread(columns: Floats) -> tuple[Floats, Floats]:
     """Each channel's median, and a standard deviation that far outliers do not inflate. It is 0 where constant."""
     lowest, highest = columns.min(axis=1), columns.max(axis=1)
-    if not (np.all(lowest >= -LARGEST_VALUE) and np.all(highest <= LARGEST_VALUE)):
+    if not np.maximum(-lowest, highest).max() <= LARGEST_VALUE:
         raise InputError(f"a value lies beyond {LARGEST_VALUE:g}, too large to square; scale the columns first")
     ordered = np.sort(columns[:, :: max(1, columns.shape[1] // SPREAD_SAMPLE)], axis=1)
     length = ordered.shape[1]
     tail = min(length // 100 + 1, (length - 1) // 4)
     spread = ordered[:, tail : length - tail].std(axis=1)
-    for channel in np.flatnonzero(ordered[:, tail] == ordered[:, length - tail - 1]):
+    for channel in (ordered[:, tail] == ordered[:, length - tail - 1]).nonzero()[0]:
         spread[channel] = columns[channel].std()
     extent = highest - lowest
     return ordered[:, length // 2], np.where(extent > 0, np.maximum(spread, 1e-12 * extent + 1 / LARGEST_VALUE), 0.0)
@@ -56,29 +56,22 @@ class Densities:
 
     @classmethod
     def of(cls, means: Floats, covariances: Floats) -> "Densities":
-        if covariances.ndim == 2:
-            diagonals = 1 / np.sqrt(covariances)
-            whiteners = diagonals[:, :, None]
-        else:
-            runtime.checkpoint()  # with thousands of channels, each factoring takes seconds
-            # Factoring the correlations keeps channels of very different scale from costing precision.
-            deviations = np.sqrt(covariances.diagonal(axis1=1, axis2=2))[:, None, :]
-            factors = np.linalg.cholesky(covariances / deviations / deviations.mT)
-            whiteners = np.linalg.inv(factors) / deviations
-            diagonals = whiteners.diagonal(axis1=1, axis2=2)
-        log_peaks = np.log(diagonals).sum(axis=1) - 0.5 * means.shape[1] * np.log(2 * np.pi)
-        return cls(np.array(means, np.float64, order="C"), np.ascontiguousarray(whiteners, np.float64), log_peaks)
+        """Raises `LinAlgError` unless the covariances are positive definite."""
+        components, channels = means.shape
+        factors = np.array(np.atleast_3d(covariances), np.float64, order="C")
+        whiteners, log_peaks = np.zeros(factors.shape), np.zeros(components)
+        rows = _FACTORING_WORK // (factors.size + 1) + 1
+        for first in range(0, channels, rows):
+            if rows < channels:
+                runtime.checkpoint()
+            if not kernels.whiten(factors, first, min(first + rows, channels), whiteners, log_peaks):
+                raise np.linalg.LinAlgError("A covariance is not positive definite")
+        return cls(np.array(means, np.float64, order="C"), whiteners, log_peaks - channels / 2 * math.log(math.tau))
 
     def log(self, columns: Floats, start: int, stop: int) -> Floats:
         """The log density of points start..stop under each component, shaped (components, points)."""
-        result = np.empty((len(self.means), stop - start))
-        if self.whiteners.shape[2] >= WIDE:
-            for logs, mean, whitener in zip(result, self.means, self.whiteners, strict=True):
-                whitened = whitener @ (columns[:, start:stop] - mean[:, None])
-                np.einsum("cp,cp->p", whitened, whitened, out=logs)
-            return self.log_peaks[:, None] - 0.5 * result
-        scratch = np.empty((len(columns) + 1, TILE))
-        _log_densities(columns, start, self.means, self.whiteners, self.log_peaks, scratch, result)
+        result, scratch = np.empty((len(self.means), stop - start)), np.empty(kernels.scratch_size(len(columns)))
+        kernels.log_densities(columns, start, self.means, self.whiteners, self.log_peaks, scratch, result)
         return result
 
 
@@ -89,108 +82,71 @@ class Moments:
     origins: Floats  # (components, channels)
     counts: Floats  # (components,)
     sums: Floats  # (components, channels)
-    products: Floats  # shaped like the covariances; of a full matrix, the lower triangle
+    products: Floats  # shaped like the covariances; of a full matrix, only the lower triangle counts
 
     @classmethod
     def of(cls, columns: Floats, start: int, weights: Floats, origins: Floats, full: bool) -> "Moments":
         """Sum over the points from `start` on, of which `weights` (components, points) has one column each."""
         components, channels = origins.shape
-        sums = np.zeros((components, channels))
+        counts, sums = np.zeros(components), np.zeros((components, channels))
         products = np.zeros((components, channels, channels if full else 1))
         if products.shape[2] >= WIDE:
+            points = columns[:, start : start + weights.shape[1]].T.copy()
             for component, shares in enumerate(weights):
-                held = np.flatnonzero(shares)  # in many dimensions, most points have no share in most components
-                deviations = columns[:, start + held] - origins[component][:, None]
-                weighted = deviations * shares[held]
-                sums[component], products[component] = weighted.sum(axis=1), np.tril(weighted @ deviations.T)
+                held = np.flatnonzero(shares > _SLIGHT)  # in many dimensions, most points are in one component
+                roots, deviations = np.sqrt(shares[held]), points[held]
+                deviations -= origins[component]
+                deviations *= roots[:, None]
+                counts[component], sums[component] = shares[held].sum(), np.einsum("p,pc->c", roots, deviations)
+                np.matmul(deviations.T, deviations, out=products[component])  # NumPy sees the symmetry
         else:
-            _add_moments(columns, start, weights, origins, np.empty((channels + 1, TILE)), sums, products)
-        return cls(origins, weights.sum(axis=1), sums, products if full else products[:, :, 0])
+            scratch = np.empty(kernels.scratch_size(channels))
+            kernels.add_moments(columns, start, weights, origins, scratch, counts, sums, products)
+        return cls(origins, counts, sums, products if full else products[:, :, 0])
 
     def __getitem__(self, components: Ints | slice) -> "Moments":
-        return Moments(*(part[components] for part in (self.origins, self.counts, self.sums, self.products)))
+        return Moments(
+            self.origins[components], self.counts[components], self.sums[components], self.products[components]
+        )
 
     def __add__(self, other: "Moments") -> "Moments":
         """Pool two sets of points that were summed about the same origins."""
         return Moments(self.origins, self.counts + other.counts, self.sums + other.sums, self.products + other.products)
 
-    def estimate(self, spread: Floats, blur: float = 0.0) -> tuple[Floats, Floats]:
-        """The M step. `spread` is that of `centre_and_spread`, and `blur` times its square is added to each variance.
+    def estimate(self, ridge: "Ridge") -> tuple[Floats, Floats]:
+        """The M step: means and covariances."""
+        counts, sums, products = map(np.ascontiguousarray, (self.counts, self.sums, np.atleast_3d(self.products)))
+        shifts, covariances = np.empty(sums.shape), np.empty(products.shape)
+        kernels.estimate(counts, sums, products, ridge.scatter, ridge.variance, shifts, covariances)
+        return self.origins + shifts, covariances.reshape(self.products.shape)
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """What is added to each channel's variance: `scatter` over the component's count, and `variance`."""
+
+    scatter: Floats
+    variance: Floats
+
+    @classmethod
+    def of(cls, spread: Floats, blur: Floats | float = 0.0) -> "Ridge":
+        """`spread` is that of `centre_and_spread`, and `blur` a further variance in squared spreads.
 
         A constant channel has variance 1 in every component, so that it favours none.
         """
-        counts = np.maximum(self.counts, 1e-10)[:, None]
-        shifts = self.sums / counts
-        ridge = spread**2 * (PRIOR_SCATTER / counts + LEAST_VARIANCE + blur) + (spread == 0)
-        rounding = 1e-12  # outweighs what the subtraction can lose, so the result is positive definite
-        if self.products.ndim == 2:
-            return self.origins + shifts, self.products / counts * (1 + rounding) - shifts**2 + ridge
-        second = self.products / counts[:, :, None]
-        covariances = second + second.mT - shifts[:, :, None] * shifts[:, None, :]
-        diagonal = np.einsum("kii->ki", second) * (1 + rounding) - shifts**2 + ridge
-        np.einsum("kii->ki", covariances)[:] = diagonal
-        return self.origins + shifts, covariances
+        squares = spread**2
+        return cls(PRIOR_SCATTER * squares, (LEAST_VARIANCE + blur) * squares + (spread == 0))
 
 
-@vectorized
-def _deviate(columns: Floats, start: int, length: int, origin: Floats, deviations: Floats) -> None:
-    for channel in range(len(origin)):
-        values, centre = columns[channel, start:], origin[channel]
-        for point in range(length):
-            deviations[channel, point] = values[point] - centre
+def log_ratios(logs: Floats, least: float) -> Floats:
+    """Take each point's highest log density off all of them, in place and down to `least`, and return it."""
+    highest = np.empty(logs.shape[1])
+    kernels.subtract_highest(logs, least, highest)
+    return highest
 
 
-@vectorized
-def _log_densities(
-    columns: Floats, start: int, means: Floats, whiteners: Floats, log_peaks: Floats, scratch: Floats, result: Floats
-) -> None:
-    components, channels, width = whiteners.shape
-    whitened = scratch[channels]
-    for tile in range(0, result.shape[1], TILE):
-        length = min(TILE, result.shape[1] - tile)
-        for component in range(components):
-            _deviate(columns, start + tile, length, means[component], scratch)
-            logs, peak = result[component, tile:], log_peaks[component]
-            for point in range(length):
-                logs[point] = peak
-            for row in range(channels):
-                weight = whiteners[component, row, min(row, width - 1)]
-                if width == 1:
-                    for point in range(length):
-                        logs[point] -= 0.5 * (weight * scratch[row, point]) ** 2
-                    continue
-                for point in range(length):
-                    whitened[point] = weight * scratch[row, point]
-                for column in range(row):
-                    weight = whiteners[component, row, column]
-                    for point in range(length):
-                        whitened[point] += weight * scratch[column, point]
-                for point in range(length):
-                    logs[point] -= 0.5 * whitened[point] ** 2
-
-
-@vectorized
-def _add_moments(
-    columns: Floats, start: int, weights: Floats, origins: Floats, scratch: Floats, sums: Floats, products: Floats
-) -> None:
-    components, channels, width = products.shape
-    weighted = scratch[channels]
-    for tile in range(0, weights.shape[1], TILE):
-        length = min(TILE, weights.shape[1] - tile)
-        for component in range(components):
-            _deviate(columns, start + tile, length, origins[component], scratch)
-            shares = weights[component, tile:]
-            for row in range(channels):
-                total = square = 0.0
-                for point in range(length):
-                    value = shares[point] * scratch[row, point]
-                    weighted[point] = value
-                    total += value
-                    square += value * scratch[row, point]
-                sums[component, row] += total
-                products[component, row, min(row, width - 1)] += square
-                for column in range(min(row, width - 1)):
-                    product = 0.0
-                    for point in range(length):
-                        product += weighted[point] * scratch[column, point]
-                    products[component, row, column] += product
+def to_shares(weights: Floats, negligible: float = 0.0) -> Floats:
+    """Scale each point's weights to a sum of 1, in place, and return the factors. A negligible weight becomes 0."""
+    factors = np.zeros(weights.shape[1])
+    kernels.normalize(weights, negligible, factors)
+    return factors

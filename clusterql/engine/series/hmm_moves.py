@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.cuts import Cut, principal_cut
 from clusterql.engine.gaussians import Densities, Moments, as_columns
 from clusterql.engine.series.hmm_training import Counts, Trainer, normalized
 
 SPLIT_SAMPLE = 600  # steps of a state from which its split is judged
 MERGES_WEIGHED = 4
-POWER_ITERATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -29,28 +29,17 @@ class Merge:
 
 
 @dataclass(frozen=True)
-class Cut:
-    """A plane, in the units of `Trainer.points`."""
-
-    axis: Floats
-    threshold: float
-
-    def beyond(self, points: Floats) -> Bools:
-        return np.einsum("ij,j->i", points, self.axis) > self.threshold
-
-
-@dataclass(frozen=True)
 class Split:
     gain: float
     state: int
-    cut: Cut
+    cut: Cut  # in the units of `Trainer.points`
 
     def apply(self, trainer: Trainer, labels: Labels, new_state: int) -> Labels:
         labels = labels.copy()
         for start, stop in trainer.steps.blocks(2, full=False):
             runtime.checkpoint("splitting a state")
             members = start + np.flatnonzero(labels[start:stop] == self.state)
-            labels[members[self.cut.beyond(trainer.points(members))]] = new_state
+            labels[members[self.cut.beyond(trainer.points(members).T)]] = new_state
         return labels
 
 
@@ -95,7 +84,7 @@ def _split(trainer: Trainer, labels: Labels, state: int) -> Split | None:
     runtime.checkpoint("comparing states")
     members = np.flatnonzero(labels == state)
     sample = members[:: len(members) // SPLIT_SAMPLE + 1]
-    points = trainer.points(sample)
+    points = trainer.points(sample).T
     if (cut := principal_cut(points)) is None:
         return None
     sides = cut.beyond(points)
@@ -105,24 +94,9 @@ def _split(trainer: Trainer, labels: Labels, state: int) -> Split | None:
     gain = _fitness(trainer, halves).sum() - _fitness(trainer, halves[:1] + halves[1:])[0]
     # The path now has to tell the halves apart, which costs little if the step before gives the answer away.
     before = labels[sample - 1]
-    contexts = np.where(before == state, cut.beyond(trainer.points(sample - 1)), before + 2)
+    contexts = np.where(before == state, cut.beyond(trainer.points(sample - 1).T), before + 2)
     choices = np.bincount(2 * contexts + sides, minlength=2 * contexts.max() + 2).reshape(-1, 2)
     return Split(gain + _log_probability(choices) * len(members) / len(sample), state, cut)
-
-
-def principal_cut(points: Floats) -> Cut | None:
-    """The plane across the principal axis that leaves the least squared error along it, unless all points are equal."""
-    if np.abs(points - points[0]).max() < 1e-12:
-        return None
-    deviations = points - points.mean(axis=0)
-    axis = deviations[np.square(deviations).sum(axis=1).argmax()]
-    for _ in range(POWER_ITERATIONS):
-        axis = (deviations @ (axis / np.abs(axis).max())) @ deviations
-    axis /= np.abs(axis).max()
-    along = np.sort(points @ axis)
-    below = np.arange(1, len(along))
-    last = np.argmax(np.cumsum(along - along.mean())[:-1] ** 2 / (below * (len(along) - below)))
-    return Cut(axis, (along[last] + along[last + 1]) / 2)
 
 
 def _fitness(trainer: Trainer, moments: Moments) -> Floats:

@@ -10,14 +10,14 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
-from clusterql.engine.gaussians import Densities, as_columns
-from clusterql.engine.jit import kernel
+from clusterql.engine.gaussians import Densities, as_columns, log_ratios
+from clusterql.engine.gaussians_kernels import vectorized
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.series.collection import SeriesSet
 
 # With these floors no step has probability 0, and no product is a slow denormal number.
 LEAST_PROBABILITY = 1e-60
 LEAST_LOG_RATIO = -250.0  # of a state's density to the step's highest
-LEAST_LOG_DENSITY = -1e290
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,7 @@ class Passes:
     def _log_ratios(self, steps: Steps, start: int, stop: int) -> tuple[Floats, Floats]:
         """Log densities (states, steps) less each step's highest, and that highest."""
         logs = self.densities.log(steps.columns, start, stop)
-        highest = np.full(stop - start, LEAST_LOG_DENSITY)
-        _subtract_highest(logs, highest)
-        return logs, highest
+        return logs, log_ratios(logs, LEAST_LOG_RATIO)
 
     def forward(self, steps: Steps, start: int, stop: int, belief: Floats) -> tuple[Floats, Floats, Floats]:
         """Scaled densities, filtered state probabilities, and each step's log probability given those before it.
@@ -149,19 +147,7 @@ class Passes:
         return labels
 
 
-@kernel
-def _subtract_highest(logs: Floats, highest: Floats) -> None:
-    states, length = logs.shape
-    for state in range(states):
-        for step in range(length):
-            highest[step] = logs[state, step] if logs[state, step] > highest[step] else highest[step]
-    for state in range(states):
-        for step in range(length):
-            ratio = logs[state, step] - highest[step]
-            logs[state, step] = ratio if ratio > LEAST_LOG_RATIO else LEAST_LOG_RATIO  # a NaN from overflow too
-
-
-@kernel
+@vectorized
 def _forward(
     ratios: Floats, opens: Bools, initial: Floats, arrivals: Floats, belief: Floats, filtered: Floats, scales: Floats
 ) -> None:
@@ -182,7 +168,7 @@ def _forward(
             ratios[state, step] *= inverse
 
 
-@kernel
+@vectorized
 def _backward(
     ratios: Floats,
     opens: Bools,
@@ -214,7 +200,7 @@ def _backward(
             future[source] = total
 
 
-@kernel
+@lean_kernel
 def _extend_paths(
     logs: Floats, opens: Bools, log_initial: Floats, log_arrivals: Floats, scores: Floats, sources: Ints
 ) -> None:
@@ -235,7 +221,7 @@ def _extend_paths(
             scores[0, state] = scores[1, state] - top
 
 
-@kernel
+@lean_kernel
 def _trace_back(sources: Ints, state: int, labels: Labels) -> int:
     for step in range(len(labels) - 1, -1, -1):
         labels[step] = state

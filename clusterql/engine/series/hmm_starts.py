@@ -1,6 +1,7 @@
 """The search for a good start: short runs of EM from several k-means partitions, on a sample of windows."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,8 @@ def drift(whole: Trainer, k: int) -> Drift:
     The blur is the drifting channels' residual variance, shared out over all channels. No seed enters, since a warm
     start must find the same.
     """
+    if len(whole.steps) <= LEAST_STAYS:
+        return Drift()
     trainer = _sample(whole, k, np.random.default_rng(0))
     points = trainer.points(np.arange(len(trainer.steps)))
     partition = kmeans(points, k, restarts=1, max_iterations=10)
@@ -70,14 +73,14 @@ def search(whole: Trainer, k: int, seed: int, restarts: int | None) -> Model:
     brief = restarts is None and len(points) <= BRIEF_UP_TO
     restarts = restarts or (3 if brief else 9)
 
-    def attempt(job: tuple[int, int]) -> tuple[Model, float]:
+    def partition(job: tuple[int, int]) -> Labels:
         number, attempt_seed = job
         features = moving_average(points, min(SMOOTHING[number % len(SMOOTHING)], len(points) // (4 * k) + 1))
-        labels = kmeans(features, k, seed=attempt_seed, restarts=1, max_iterations=10).labels
-        return trial(trainer, labels)
+        return in_order_of_appearance(kmeans(features, k, seed=attempt_seed, restarts=1, max_iterations=10).labels)[0]
 
-    jobs = list(enumerate(random.integers(2**31, size=restarts).tolist()))
-    fits = runtime.spread(attempt, jobs, threaded=points.size * k >= THREADED_FROM)
+    jobs, threaded = enumerate(random.integers(2**31, size=restarts).tolist()), points.size * k >= THREADED_FROM
+    distinct = {labels.tobytes(): labels for labels in runtime.spread(partition, jobs, threaded=threaded)}
+    fits = runtime.spread(partial(trial, trainer), distinct.values(), threaded=threaded)
     model, score = max(fits, key=lambda fit: fit[1])
     for _ in range(0 if brief else k):  # on a sample, even a move that promises nothing is cheap to try
         moved = best_move(trainer, in_order_of_appearance(Passes(model).viterbi(trainer.steps))[0], k, -np.inf)
@@ -118,5 +121,5 @@ def _sample(whole: Trainer, k: int, random: np.random.Generator) -> Trainer:
 def moving_average(points: Floats, width: int) -> Floats:
     if width == 1:
         return points
-    sums = np.cumsum(np.pad(points, ((width // 2 + 1, (width - 1) // 2), (0, 0)), mode="edge"), axis=0)
+    sums = points.take(np.arange(-(width // 2) - 1, len(points) + (width - 1) // 2), axis=0, mode="clip").cumsum(axis=0)
     return (sums[width:] - sums[:-width]) / width

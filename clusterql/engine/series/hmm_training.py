@@ -5,12 +5,14 @@ Where states overlap, EM creeps, and SQUAREM (Varadhan and Roland 2008) leaps ah
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.gaussians import Moments
+from clusterql.engine.gaussians import Moments, Ridge
 from clusterql.engine.jit import kernel
 from clusterql.engine.series.hmm_passes import Model, Passes, Steps
 
@@ -45,11 +47,19 @@ class Trainer:
     centre: Floats  # (channels,)
     spread: Floats  # (channels,)
     full: bool
-    blur: float = 0.0  # see `Moments.estimate`
+    blur: float = 0.0  # see `Ridge.of`
+
+    @cached_property
+    def ridge(self) -> Ridge:
+        return Ridge.of(self.spread, self.blur)
+
+    @cached_property
+    def units(self) -> Floats:
+        return np.where(self.spread > 0, self.spread, 1.0)
 
     def points(self, indices: Ints) -> Floats:
         """Steps as rows, in units that suit k-means."""
-        return (self.steps.columns.T[indices] - self.centre) / np.where(self.spread > 0, self.spread, 1.0)
+        return (self.steps.columns.T[indices] - self.centre) / self.units
 
     def expect(self, model: Model) -> Counts:
         passes, steps = Passes(model), self.steps
@@ -86,7 +96,7 @@ class Trainer:
         return Model(initial, transitions, *self.gaussians(counts.moments))
 
     def gaussians(self, moments: Moments) -> tuple[Floats, Floats]:
-        return moments.estimate(self.spread, self.blur)
+        return moments.estimate(self.ridge)
 
     def model_of(self, labels: Labels) -> Model:
         """A start for EM. It allows for moves that the path lacks, since EM is slow to revive them."""
@@ -121,24 +131,25 @@ class Trainer:
 
         It works on square roots, whose squares are valid parameters wherever the leap lands.
         """
-        units = np.where(self.spread > 0, self.spread, 1.0)
-        column = units[:, None] if self.full else units
-        root = np.linalg.cholesky if self.full else np.sqrt
-        paths = [(np.sqrt(one.transitions), one.means / units, root(one.covariances) / column) for one in recent]
-        moves = [
-            (first, second - first, third - 2 * second + first) for first, second, third in zip(*paths, strict=True)
-        ]
-        speed, bend = (sum(float(np.square(move[order]).sum()) for move in moves) for order in (1, 2))
+        first, second, third = map(self._roots, recent)
+        move, turn = second - first, third - 2 * second + first
+        speed, bend = float((move * move).sum()), float((turn * turn).sum())
         length = min((speed / bend) ** 0.5, reach) if bend > 0 else 0.0
         if length < 1.5:
             return None, length
-        transitions, means, roots = (first + 2 * length * move + length**2 * turn for first, move, turn in moves)
-        roots *= column
-        covariances = roots @ roots.mT if self.full else roots**2
+        landing, states = first + 2 * length * move + length**2 * turn, len(first)
+        gaussians = landing[:, states:].reshape(states, len(self.units), -1) * self.units[:, None]
+        means, roots = gaussians[:, :, 0].copy(), gaussians[:, :, 1:]
+        covariances = roots @ roots.mT if self.full else roots[:, :, 0] ** 2
         variances = np.einsum("kii->ki", covariances) if self.full else covariances
-        variances += 1e-9 * (variances + 1e-3 * units**2)
-        transitions = normalized(transitions**2 + 1e-30)
-        return Model(recent[-1].initial, transitions, means * units, covariances), length
+        variances += 1e-9 * (variances + 1e-3 * self.units**2)
+        return Model(recent[-1].initial, normalized(landing[:, :states] ** 2 + 1e-30), means, covariances), length
+
+    def _roots(self, model: Model) -> Floats:
+        """A row for each state: the roots of its transitions, then each channel's mean and row of the covariance's."""
+        roots = np.linalg.cholesky(model.covariances) if self.full else np.sqrt(model.covariances)[:, :, None]
+        gaussians = np.concatenate([model.means[:, :, None], roots], axis=2) / self.units[:, None]
+        return np.concatenate([np.sqrt(model.transitions), gaussians.reshape(len(roots), -1)], axis=1)
 
     def _sum_over_blocks(self, count_block: Callable[[tuple[int, int]], Counts], states: int) -> Counts:
         blocks = self.steps.blocks(states, self.full)
@@ -153,7 +164,7 @@ class Trainer:
 
 def _has_converged(trace: list[float], least_gain: float) -> bool:
     """A small gain counts only if the gains fall steeply, or if a whole cycle with its leap gained as little."""
-    gains = np.abs(np.diff(trace[-4:])).tolist()  # a prior can make the likelihood fall
+    gains = [abs(later - earlier) for earlier, later in pairwise(trace[-4:])]  # a prior can make the likelihood fall
     if not gains or gains[-1] >= least_gain:
         return False
     steep = gains[-1] <= (least_gain if len(gains) == 1 else max(least_gain, gains[-2])) / 50

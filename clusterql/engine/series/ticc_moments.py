@@ -10,7 +10,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.gaussians import vectorized
+from clusterql.engine.gaussians_kernels import vectorized
 from clusterql.engine.jit import unsigned
 from clusterql.engine.series.hmm_passes import Steps
 

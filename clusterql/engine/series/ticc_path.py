@@ -13,8 +13,9 @@ import numpy as np
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.gaussians import Densities
+from clusterql.engine.gaussians_kernels import LEAST_LOG_DENSITY
 from clusterql.engine.jit import lean_kernel
-from clusterql.engine.series.hmm_passes import LEAST_LOG_DENSITY, Steps
+from clusterql.engine.series.hmm_passes import Steps
 
 BLOCK_CELLS = 2**17  # of the largest array of a block of steps
 THREADED_FROM = 2**24  # multiplications in all blocks

@@ -11,8 +11,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.cuts import principal_cut
 from clusterql.engine.gaussians import LEAST_VARIANCE, PRIOR_SCATTER, Densities
-from clusterql.engine.series.hmm_moves import principal_cut
 from clusterql.engine.series.hmm_passes import Steps
 from clusterql.engine.series.hmm_starts import moving_average
 from clusterql.engine.series.hmm_training import in_order_of_appearance
@@ -41,7 +41,7 @@ class Drafter:
     switch_penalty: float
 
     def moments(self, labels: Labels) -> LaggedMoments:
-        """With the floor under each variance that `gaussians.Moments.estimate` gives."""
+        """With the floor under each variance that `gaussians.Ridge` gives."""
         moments = LaggedMoments.of(self.steps, labels, self.window)
         floor = self.spread**2 * (PRIOR_SCATTER / moments.counts[:, None] + LEAST_VARIANCE) + (self.spread == 0)
         np.einsum("sii->si", moments.covariances[:, 0])[:] += floor
@@ -178,7 +178,7 @@ def _split(drafter: Drafter, labels: Labels, state: int, length: int) -> tuple[f
     pieces = (np.arange(len(members)) * (len(members) // length) // len(members)).astype(np.int32)
     moments = LaggedMoments.of(Steps(whitened, opens), pieces, drafter.window)
     moments.covariances[:, 0] *= 0.5**0.5  # this block holds each pair twice
-    features = np.column_stack([moments.means, np.arcsinh(moments.covariances.reshape(len(moments.means), -1))])
+    features = np.column_stack([moments.means, np.arcsinh(moments.covariances.reshape(len(moments.means), -1))]).T
     if (cut := principal_cut(features)) is None or (sides := cut.beyond(features)[pieces]).all() or not sides.any():
         return None
     gain = own.fitness(own.moments(sides.astype(np.int32))).sum() - own.fitness(together)[0]

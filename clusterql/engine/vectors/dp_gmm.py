@@ -5,15 +5,16 @@ The weights have a stick-breaking prior and each component a normal-Wishart one.
 the splits and merges that raise the evidence lower bound, so it never carries components that the data do not need.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Labels
-from clusterql.engine.gaussians import Moments
+from clusterql.engine.gaussians import Moments, Ridge
 from clusterql.engine.vectors.centroids import checked_labels, evenly
 from clusterql.engine.vectors.gmm import free_parameters
 from clusterql.engine.vectors.gmm_model import Mixture, fitted, log_likelihood, posterior, predict
@@ -51,6 +52,12 @@ class Variational(Trainer):
     def _prior_scatter(self) -> float:
         return self._prior_freedom * PRIOR_VARIANCE
 
+    @cached_property
+    def ridge(self) -> Ridge:
+        """None but the grain, since the prior stands in for it."""
+        zeros = np.zeros(len(self.columns))
+        return Ridge(zeros, zeros if self.grain is None else self.grain)
+
     def maximize(self, moments: Moments) -> Components:
         from scipy.special import digamma
 
@@ -87,8 +94,8 @@ class Variational(Trainer):
 
     def _sticks(self, counts: Floats) -> tuple[Any, Floats, Floats]:
         """The components from the largest down, and the two parameters of each one's beta posterior."""
-        order = np.argsort(-counts, kind="stable")
-        later = np.append(np.cumsum(counts[order][:0:-1])[::-1], 0.0)
+        order, later = (-counts).argsort(kind="stable"), np.zeros(len(counts))
+        later[:-1] = counts[order][:0:-1].cumsum()[::-1]
         return order, 1 + counts[order], self.concentration + later
 
     def _halves(self, freedom: Floats) -> Floats:
@@ -97,7 +104,7 @@ class Variational(Trainer):
     def _posterior(self, moments: Moments) -> tuple[Floats, Floats, Floats]:
         """The means, the inverse scale matrices and the degrees of freedom."""
         counts = moments.counts
-        means, covariances = self.estimate(moments, 1e-30)  # the prior stands in for the ridge
+        means, covariances = moments.estimate(self.ridge)
         pulls = means * (counts / (counts + PRIOR_POINTS))[:, None]
         if self.full:
             prior = PRIOR_POINTS * pulls[:, :, None] * means[:, None, :]
@@ -110,11 +117,16 @@ class Variational(Trainer):
         """The log marginal likelihood of each component's points."""
         from scipy.special import gammaln
 
-        channels, counts, prior_freedom = len(self.columns), moments.counts, np.array([self._prior_freedom])
+        channels, counts = len(self.columns), moments.counts
         _, scatters, freedom = self._posterior(moments)
-        gammas = (gammaln(self._halves(freedom)) - gammaln(self._halves(prior_freedom))).mean(axis=1)
-        each = prior_freedom * np.log(self._prior_scatter) - np.log1p(counts / PRIOR_POINTS) - counts * np.log(np.pi)
-        return channels * (gammas + each / 2) - freedom / 2 * log_determinants(scatters)
+        gammas = gammaln(self._halves(freedom)).sum(axis=1) / self._order
+        each = gammas - (np.log1p(counts / PRIOR_POINTS) + counts * math.log(math.pi)) / 2 + self._prior_constant
+        return channels * each - freedom / 2 * log_determinants(scatters)
+
+    @cached_property
+    def _prior_constant(self) -> float:
+        gammas = sum(math.lgamma((self._prior_freedom - row) / 2) for row in range(self._order)) / self._order
+        return self._prior_freedom / 2 * math.log(self._prior_scatter) - gammas
 
 
 def dp_gmm(
@@ -142,7 +154,7 @@ def dp_gmm(
             if (rival := _merged(scout, leap)) is not None:
                 rival_run = climb(scout, scout.run(scout.start(rival)), proposals, _MARGIN)
                 best = max(best, rival_run, key=lambda run: run.objective)
-        labels = trainer.labels(best.components)
+        labels = best.labels if scout is trainer else trainer.labels(best.components)
     else:
         labels = at_most(k_max, trainer, checked_labels(start, len(points)))
     run = improve(trainer, scout, rows, labels, proposals, _MARGIN)

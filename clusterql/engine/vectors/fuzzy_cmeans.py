@@ -10,7 +10,8 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.gaussians import LARGEST_VALUE, Densities, Moments, as_columns
+from clusterql.engine.gaussians import LARGEST_VALUE, Densities, Moments, as_columns, to_shares
+from clusterql.engine.jit import lean_kernel
 from clusterql.engine.vectors import centroids as hard
 from clusterql.engine.vectors.centroids import checked_labels, evenly, on_grid, until_steady, without_constants
 from clusterql.engine.vectors.kmeans import kmeans
@@ -68,7 +69,7 @@ class _Trainer:
         runtime.checkpoint("moving centroids")
         k, channels = centroids.shape
         parts = in_blocks(block, len(self.points), max(block_rows(k, channels), len(self.points) * k * channels >> 25))
-        sums, counts, objective = map(sum, zip(*parts, strict=True))
+        sums, counts, objective = map(sum, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
         return centroids + sums / np.maximum(counts, _TINY)[:, None], objective
 
     def run(self, start: tuple[Floats]) -> _Run:
@@ -151,9 +152,13 @@ def from_labels(points: Floats, labels: Labels, *, m: float = 2.0, **settings: A
 
 def _rival(trainer: _Trainer, scout: _Trainer, run: _Run, k: int) -> _Run | None:
     """A clearly better fit, if k-means' splits and merges lead to one on the sample."""
+    if len(run.centroids) == k < 3:  # a merge and a split take three
+        return None
     swapped = kmeans(scout.points, k, start=nearest(scout.points, run.centroids)[0]).centroids
     trial = scout.run((swapped,))
-    if trial.trace[-1] < (1 - _MARGIN) * scout.run((run.centroids,)).trace[-1]:
+    # Where centroids run together, most win no point. They will be dropped, so what they add must not count.
+    winners = trial.centroids[np.flatnonzero(np.bincount(trial.labels))]
+    if scout.step(winners)[1] < (1 - _MARGIN) * scout.run((run.centroids,)).trace[-1]:
         rival = trainer.settle(nearest(trainer.points, trial.centroids)[0])
         if rival.trace[-1] < (1 - _MARGIN) * run.trace[-1]:
             return rival
@@ -162,13 +167,28 @@ def _rival(trainer: _Trainer, scout: _Trainer, run: _Run, k: int) -> _Run | None
 
 def _shares(centroids: Floats, m: float, columns: Floats, start: int, stop: int) -> Floats:
     """Memberships, (clusters, points). They are in proportion to squared distance^(-1 / (m - 1))."""
-    halves = Densities(centroids, np.ones((*centroids.shape, 1)), np.zeros(len(centroids))).log(columns, start, stop)
-    np.clip(halves, -1 / _TINY, -_TINY, out=halves)  # minus half the squared distances
-    shares = np.divide(halves.max(axis=0), halves, out=halves)
+    shares = Densities(centroids, np.ones((*centroids.shape, 1)), np.zeros(len(centroids))).log(columns, start, stop)
+    _invert(shares, np.empty(stop - start))
     if m != 2:
         shares **= 1 / (m - 1)
-    shares *= 1 / shares.sum(axis=0)
+    to_shares(shares)
     return shares
+
+
+@lean_kernel
+def _invert(halves: Floats, least: Floats) -> None:
+    """From minus half the squared distances to each point's least squared distance over each of them."""
+    k, length = halves.shape
+    for point in range(length):
+        least[point] = -1 / _TINY
+    for cluster in range(k):
+        for point in range(length):
+            half = halves[cluster, point] if halves[cluster, point] > -1 / _TINY else -1 / _TINY
+            halves[cluster, point] = half = half if half < -_TINY else -_TINY
+            least[point] = half if half > least[point] else least[point]
+    for cluster in range(k):
+        for point in range(length):
+            halves[cluster, point] = least[point] / halves[cluster, point]
 
 
 def _check_fuzziness(m: float) -> None:

@@ -28,6 +28,7 @@ __all__ = ["Mixture", "free_parameters", "from_labels", "gmm", "log_likelihood",
 MAX_ITERATIONS, TOLERANCE = 200, 1e-4
 _SAMPLE_ROWS = 4096
 _STARTS = 5
+_LEAST_ROWS_PER_CHANNEL = 2  # of each component, for more than one default start
 _START_WORK = 1_000_000_000  # a round's multiply-adds, summed over the default starts
 _MARGIN = 2e-3  # log-likelihood per point that a move, or another start, must gain
 _SCOUT_TOLERANCE = 1e-3
@@ -61,16 +62,12 @@ def scouted(trainer: Trainer, k: int) -> slice:
 def train(trainer: Trainer, frame: Frame, k: int, seed: int, restarts: int | None, start: Labels | None) -> Run:
     k = min(k, len(trainer))
     rows = scouted(trainer, k)
-    proposals = partial(_proposals, k)
     scout = trainer.on(rows).unrounded()
     if start is None:
-        best = _best_start(replace(scout, tolerance=max(scout.tolerance, _SCOUT_TOLERANCE)), frame, k, seed, restarts)
-        if scout is not trainer:
-            best = climb(scout, best, proposals, _MARGIN)
-        labels = trainer.labels(best.components)
+        labels = _cold_start(trainer, scout, frame, k, seed, restarts)
     else:
         labels = at_most(k, trainer, checked_labels(start, len(trainer)))
-    return improve(trainer, scout, rows, labels, proposals, _MARGIN)
+    return improve(trainer, scout, rows, labels, partial(_proposals, k), _MARGIN)
 
 
 def from_labels(points: Floats, labels: Labels, *, covariance: str = "full", **settings: Any) -> Mixture:
@@ -87,27 +84,38 @@ def free_parameters(model: Mixture, *, covariance: str = "full", **settings: Any
     return k - 1 + k * d + {"full": k * triangle, "tied": triangle, "diagonal": k * d, "spherical": k}[covariance]
 
 
-def _best_start(scout: Trainer, frame: Frame, k: int, seed: int, restarts: int | None) -> Run:
+def _cold_start(trainer: Trainer, scout: Trainer, frame: Frame, k: int, seed: int, restarts: int | None) -> Labels:
     """k-means in the points' own units, then k-means++ seeds in scaled ones. By default, until two starts agree."""
-    scaled, random = np.ascontiguousarray(scout.columns.T), np.random.default_rng(seed % 2**64)
+    scaled = np.ascontiguousarray(scout.columns.T)
     units = frame.scale / frame.scale.max() if len(frame.scale) else 1.0
+    labels = kmeans(scaled * units, k, seed=seed, restarts=1).labels
+    # With so few rows, a full covariance fits whichever it starts with, and likelihood cannot tell starts apart.
+    overfitted = scout.covariance == "full" and len(scout) < _LEAST_ROWS_PER_CHANNEL * k * len(scout.columns)
+    others = (restarts or (1 if overfitted else min(_STARTS, _START_WORK // scout.work(k)))) - 1
+    if others < 1 and scout is trainer:
+        return labels
+    hasty, random = (
+        replace(scout, tolerance=max(scout.tolerance, _SCOUT_TOLERANCE)),
+        np.random.default_rng(seed % 2**64),
+    )
 
     def score(run: Run) -> float:
         flattery = scout.optimism(np.bincount(run.labels) * 1.0).sum() if scout.covariance == "full" else 0.0
         return (run.objective - flattery) / len(scout)
 
     def attempt(seeds: Ints) -> Run:
-        return scout.run(scout.start(nearest(scaled, scaled[seeds])[0]))
+        return hasty.run(hasty.start(nearest(scaled, scaled[seeds])[0]))
 
-    best = scout.run(scout.start(kmeans(scaled * units, k, seed=seed, restarts=1).labels))
-    others = (restarts or min(_STARTS, _START_WORK // scout.work(k))) - 1
+    best = hasty.run(hasty.start(labels))
     for run in runtime.spread(attempt, (plus_plus(scaled, k, random) for _ in range(others))):
         gain = score(run) - score(best)
         if gain > _MARGIN:
             best = run
         elif gain > -_MARGIN and restarts is None:
             break
-    return best
+    if scout is trainer:
+        return best.labels
+    return trainer.labels(climb(scout, best, partial(_proposals, k), _MARGIN).components)
 
 
 def _proposals(k: int, moves: Moves) -> Iterator[Labels]:

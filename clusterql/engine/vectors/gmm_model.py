@@ -1,11 +1,12 @@
 """A mixture of Gaussians as a model of new points, however it was fitted."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.gaussians import Densities, as_columns
+from clusterql.engine.gaussians import Densities, as_columns, log_ratios, to_shares
 from clusterql.engine.vectors.memberships import Soft, SoftFit, among_winners, assign, block_rows, sorted_order
 from clusterql.engine.vectors.nearest import in_blocks
 from clusterql.errors import InputError
@@ -63,16 +64,9 @@ def rows_at_once(densities: Densities) -> int:
 
 def posterior(logs: Floats) -> tuple[Floats, float]:
     """From joint log densities (components, points), which are overwritten: the shares, and the log-likelihood."""
-    top = logs.max(axis=0)
-    if not np.isfinite(top).all():  # a point so far away that its square overflows
-        top = np.fmax(logs, -1e300, out=logs).max(axis=0)
-    logs -= top
-    matters = logs > _NEGLIGIBLE
-    shares = np.exp(np.maximum(logs, _NEGLIGIBLE, out=logs), out=logs)
-    shares *= matters
-    totals = shares.sum(axis=0)
-    shares *= 1 / totals
-    return shares, float((top + np.log(totals)).sum())
+    highest = log_ratios(logs, _NEGLIGIBLE - 1)
+    factors = to_shares(np.exp(logs, out=logs), math.exp(_NEGLIGIBLE))
+    return logs, float((highest - np.log(factors)).sum())
 
 
 def _assign(model: Mixture, points: Floats, keep: bool) -> Soft:

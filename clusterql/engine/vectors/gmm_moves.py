@@ -11,6 +11,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.cuts import principal_cut
 from clusterql.engine.gaussians import Moments
 from clusterql.engine.labels import by_size
 from clusterql.engine.vectors.gmm_training import Run, Trainer
@@ -33,8 +34,9 @@ class Moves:
         k, beyond = int(labels.max()) + 1, np.zeros(len(labels), np.bool_)
         for cluster in range(k):
             runtime.checkpoint("trying splits")
-            members = np.flatnonzero(labels == cluster)
-            beyond[members] = _cut(trainer.columns[:, members])
+            members = (labels == cluster).nonzero()[0]
+            if len(members) > 1 and (cut := principal_cut(columns := trainer.columns.take(members, axis=1))):
+                beyond[members] = cut.beyond(columns)
         halves = trainer.moments(np.where(labels < 0, -1, 2 * labels + beyond).astype(np.int32))
         if len(halves.counts) < 2 * k:  # the last cluster has no second half
             halves = halves[np.minimum(np.arange(2 * k), 2 * k - 2)]
@@ -67,8 +69,9 @@ Proposals = Callable[[Moves], Iterator[Labels]]
 def climb(trainer: Trainer, run: Run, proposals: Proposals, margin: float) -> Run:
     """Take the first proposal that gains `margin` per point after EM, until there is none."""
     for _ in range(_MOST_MOVES):
-        trials = (trainer.run(trainer.start(labels)) for labels in proposals(Moves.of(trainer, run.labels)))
-        better = next((trial for trial in trials if trial.objective > run.objective + margin * len(trainer)), None)
+        goal, moves = run.objective + margin * len(trainer), Moves.of(trainer, run.labels)
+        trials = (trainer.run(trainer.start(labels), goal) for labels in proposals(moves))
+        better = next((trial for trial in trials if trial.objective > goal), None)
         if better is None:
             break
         run = better
@@ -100,27 +103,12 @@ def at_most(k: int, trainer: Trainer, labels: Labels) -> Labels:
     return labels
 
 
-def _cut(columns: Floats) -> Bools:
-    """The side of each point, for the cut across the principal axis that leaves the least scatter along it."""
-    count = columns.shape[1]
-    deviations = columns - columns.mean(axis=1, keepdims=True)
-    if (columns == columns[:, :1]).all():
-        return np.zeros(count, np.bool_)
-    deviations /= np.abs(deviations).max()
-    along = np.einsum("c,cp->p", deviations[:, np.einsum("cp,cp->p", deviations, deviations).argmax()], deviations)
-    for _ in range(4):
-        along = np.einsum("c,cp->p", np.einsum("cp,p->c", deviations, along / count), deviations)
-    ordered, below = np.sort(along), np.arange(1, count)
-    return along > ordered[(np.cumsum(ordered[:-1]) ** 2 / (below * (count - below))).argmax()]
-
-
 def _neighbours(means: Floats) -> tuple[Ints, Ints]:
-    pairs = {
-        (min(one, other), max(one, other))
-        for one, mean in enumerate(means)
-        for other in np.argsort(((means - mean) ** 2).sum(axis=1), kind="stable")[: _NEIGHBOURS + 1].tolist()
-        if one != other
-    }
+    pairs: set[tuple[int, int]] = set()
+    for start, stop in runtime.blocks(len(means), max(1, 2**20 // means.size)):
+        squares = ((means[start:stop, None] - means) ** 2).sum(axis=2)
+        for one, others in enumerate(squares.argsort(kind="stable")[:, : _NEIGHBOURS + 1].tolist(), start):
+            pairs.update((min(one, other), max(one, other)) for other in others if other != one)
     ends = np.array(sorted(pairs), np.int64).reshape(-1, 2)
     return ends[:, 0], ends[:, 1]
 
@@ -130,5 +118,5 @@ def pooled(one: Moments, other: Moments) -> Moments:
     counts, gaps = one.counts + other.counts, other.origins - one.origins
     shifts = gaps * (other.counts / counts)[:, None]
     pulls = shifts * one.counts[:, None]
-    between = pulls * gaps if one.products.ndim == 2 else np.tril(pulls[:, :, None] * gaps[:, None, :])
+    between = pulls * gaps if one.products.ndim == 2 else pulls[:, :, None] * gaps[:, None, :]
     return Moments(one.origins + shifts, counts, np.zeros_like(gaps), one.products + other.products + between)

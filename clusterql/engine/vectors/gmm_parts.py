@@ -20,7 +20,7 @@ from clusterql.engine.vectors import gmm
 from clusterql.engine.vectors.centroids import evenly
 from clusterql.engine.vectors.gmm_model import most_probable
 from clusterql.engine.vectors.gmm_moves import pooled
-from clusterql.engine.vectors.gmm_training import Components, Frame, Trainer, check, stacked
+from clusterql.engine.vectors.gmm_training import Components, Frame, Trainer, check
 
 
 def fit(
@@ -115,7 +115,8 @@ class _Trainer(Trainer):
         """Of the labels in use."""
         parts = collect(partial(_moments, self.covariance, labels.components), self.held)
         by_label = ([p[c : c + 1] for p in parts if p.counts[c : c + 1].any()] for c in range(labels.max() + 1))
-        return stacked([reduce(pooled, found) for found in by_label if found])
+        wholes = [vars(reduce(pooled, found)).values() for found in by_label if found]
+        return Moments(*map(np.concatenate, zip(*wholes, strict=True)))
 
 
 def _extent(points: Floats) -> tuple[Floats, Floats]:

@@ -1,19 +1,19 @@
 """Expectation-maximization for mixtures of Gaussians, on centred and scaled columns."""
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import add
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Labels
-from clusterql.engine.gaussians import SPREAD_SAMPLE, Densities, Moments, as_columns, centre_and_spread
+from clusterql.engine.gaussians import SPREAD_SAMPLE, Densities, Moments, Ridge, as_columns, centre_and_spread
 from clusterql.engine.vectors.centroids import evenly, on_grid, until_steady, varying_columns
 from clusterql.engine.vectors.gmm_model import CONSTANT_VARIANCE, Mixture, posterior, rows_at_once, weighted
 from clusterql.engine.vectors.memberships import assign, block_rows, check_size, sorted_order
-from clusterql.engine.vectors.nearest import in_blocks
 from clusterql.errors import InputError
 
 COVARIANCES = ("full", "diagonal", "tied", "spherical")
@@ -22,7 +22,10 @@ MAX_FULL_CHANNELS = 2048  # one factoring of a wider covariance takes seconds, a
 MAX_WORK = 10**12  # multiply-adds in one round: minutes
 _REFIT_WORK = 4_000_000_000  # a round's multiply-adds, summed over the refits
 _WIDEST_STEP = 2.0  # that of an even flag; a rare one must still be able to mark a cluster
+_HOPE = 100  # rounds for which a trial is trusted to keep up its pace
 _BLOCKS_AT_ONCE = 32  # whose moments are in memory together
+
+Result = TypeVar("Result")
 
 
 class Components(NamedTuple):
@@ -128,11 +131,9 @@ class Trainer:
         coarse = 2 * (gaps > 1e-9).sum(axis=1) < gaps.shape[1]
         return replace(self, grain=coarse * steps**2 / 12) if coarse.any() else self
 
-    def estimate(self, moments: Moments, spread: float = 1.0) -> tuple[Floats, Floats]:
-        means, covariances = moments.estimate(np.full(len(self.columns), spread))
-        if self.grain is not None:
-            covariances += np.diag(self.grain) if self.full else self.grain
-        return means, covariances
+    @cached_property
+    def ridge(self) -> Ridge:
+        return Ridge.of(np.ones(len(self.columns)), 0.0 if self.grain is None else self.grain)
 
     def components(self, means: Floats, covariances: Floats, log_weights: Floats) -> Components:
         """With a grain, a point's log density is the mean over its interval."""
@@ -142,7 +143,7 @@ class Trainer:
         return Components(means, covariances, log_weights)
 
     def maximize(self, moments: Moments) -> Components:
-        means, covariances = self.estimate(moments)
+        means, covariances = moments.estimate(self.ridge)
         weights = np.maximum(moments.counts, 1e-10) / moments.counts.sum()
         if self.covariance == "tied":
             covariances[:] = np.einsum("k,kij->ij", weights, covariances)
@@ -152,7 +153,7 @@ class Trainer:
 
     def fitness(self, moments: Moments) -> Floats:
         """What each cluster adds to the objective under hard labels, up to a constant for each point."""
-        covariances = self.estimate(moments)[1]
+        covariances = moments.estimate(self.ridge)[1]
         if self.covariance == "spherical":
             covariances[:] = covariances.mean(axis=1, keepdims=True)
         counts = moments.counts
@@ -179,27 +180,27 @@ class Trainer:
             shares, part = self.weigh(densities.log(self.columns, *cut))
             return Moments.of(self.columns, cut[0], shares, densities.means, self.full), part
 
-        cuts = runtime.blocks(len(self), rows_at_once(densities))
         runtime.checkpoint("fitting the mixture")
-        found = [block(cuts[0])] if len(cuts) == 1 else []
-        for first, last in () if found else runtime.blocks(len(cuts), _BLOCKS_AT_ONCE):
-            moments, parts = zip(*found, *runtime.parallel(block, cuts[first:last]), strict=True)
-            found = [(reduce(add, moments), sum(parts))]
-        return found[0][0], self.objective(*found[0])
+        blocks = _in_waves(block, runtime.blocks(len(self), rows_at_once(densities)))
+        moments, parts = next(blocks)
+        for more, part in blocks:
+            moments, parts = moments + more, parts + part
+        return moments, self.objective(moments, parts)
 
     def labels(self, components: Components) -> Labels:
         densities = weighted(*components)
         order, size = np.arange(len(components.means)), rows_at_once(densities)
         return assign(lambda *cut: densities.log(self.columns, *cut), len(self), order, size, keep=False).labels
 
-    def run(self, components: Components) -> Run:
+    def run(self, components: Components, goal: float = -np.inf) -> Run:
+        """EM. It gives up early where the objective has no hope of reaching `goal`."""
         trace: list[float] = []
         while True:
             moments, objective = self.expect(weighted(*components))
             trace.append(objective)
             # The ridge on the covariances can make a round lose a little, well before the end.
-            still = len(trace) > 1 and abs(objective - trace[-2]) <= self.tolerance * len(self)
-            if still or len(trace) > self.rounds:
+            gain = abs(objective - trace[-2]) if len(trace) > 1 else np.inf
+            if gain <= self.tolerance * len(self) or objective + _HOPE * gain < goal or len(trace) > self.rounds:
                 components = self.reported(components, moments)
                 return Run(components, self.labels(components), trace)
             components = self.maximize(moments)
@@ -207,22 +208,26 @@ class Trainer:
     def moments(self, labels: Labels) -> Moments:
         """Of each label from 0 up, about its mean."""
         order = np.argsort(labels.astype(np.int16) if labels.max() < 2**15 else labels, kind="stable")
-        edges = np.cumsum(np.bincount(labels + 1))
-        channels = len(self.columns)
-        size = block_rows(1, channels**2 if self.full else channels)
+        bins, channels = np.add(labels, 1, dtype=np.intp), len(self.columns)
+        sizes = np.bincount(bins)
+        order, counts = order[sizes[0] :], sizes[1:].astype(np.float64)
+        totals = np.array([np.bincount(bins, channel) for channel in self.columns])
+        means = np.divide(totals.T[1:], np.maximum(counts, 1)[:, None], order="C")
+        sums, products = np.zeros(means.shape), np.zeros((*means.shape, channels) if self.full else means.shape)
 
-        def cluster(label: int) -> Moments:
-            members = self.columns.take(order[edges[label] : edges[label + 1]], axis=1)
-            mean = members.sum(axis=1)[None] / max(members.shape[1], 1)
+        def block(cut: tuple[int, int]) -> tuple[slice, Moments]:
+            """In this order, a block meets few labels."""
+            rows = order[slice(*cut)]
+            owners = labels[rows]
+            met = slice(owners[0], owners[-1] + 1)
+            members = (owners == np.arange(met.start, met.stop)[:, None]).astype(np.float64)
+            return met, Moments.of(self.columns.take(rows, axis=1), 0, members, means[met], self.full)
 
-            def block(start: int, stop: int) -> Moments:
-                return Moments.of(members, start, np.ones((1, stop - start)), mean, self.full)
-
-            return reduce(add, in_blocks(block, members.shape[1], size))
-
-        clusters = range(len(edges) - 1)
-        parts = runtime.parallel(cluster, clusters) if self.columns.size > 1 << 18 else list(map(cluster, clusters))
-        return stacked(parts)
+        size = min(block_rows(1, products[0].size), max(1024, len(order) // len(counts)))
+        for met, part in _in_waves(block, runtime.blocks(len(order), size)):
+            sums[met] += part.sums
+            products[met] += part.products
+        return Moments(means, counts, sums, products)
 
     def start(self, labels: Labels) -> Components:
         """The components of the labels in use, rounded so that a few points' changing sides leaves them the same."""
@@ -245,12 +250,16 @@ class Trainer:
         return until_steady(labels, self.start, self.run, min(100, max(4, _REFIT_WORK // work)))
 
 
-def stacked(parts: list[Moments]) -> Moments:
-    return Moments(*map(np.concatenate, zip(*((p.origins, p.counts, p.sums, p.products) for p in parts), strict=True)))
+def _in_waves(task: Callable[[tuple[int, int]], Result], cuts: list[tuple[int, int]]) -> Iterator[Result]:
+    for first in range(0, len(cuts), _BLOCKS_AT_ONCE):
+        yield from runtime.parallel(task, cuts[first : first + _BLOCKS_AT_ONCE])
 
 
 def log_determinants(covariances: Floats) -> Floats:
-    return np.log(covariances).sum(axis=1) if covariances.ndim == 2 else np.linalg.slogdet(covariances)[1]
+    channels = covariances.shape[1]
+    return -2 * Densities.of(np.zeros((len(covariances), channels)), covariances).log_peaks - channels * math.log(
+        math.tau
+    )
 
 
 def _work(rows: int, channels: int, full: bool, k: int) -> int:

@@ -13,7 +13,7 @@ from clusterql.errors import InputError
 
 MAX_MEMBERSHIPS = 300_000_000  # rows x clusters: 2.4 GB
 _BLOCK_CELLS = 1 << 16  # shares that stay in the second-level cache
-_BLOCK_WORK = 200_000_000
+_BLOCK_WORK = 1_000_000_000
 
 Model = TypeVar("Model")
 

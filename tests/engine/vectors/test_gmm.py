@@ -94,3 +94,9 @@ def test_moves_do_not_chase_the_overfit_of_few_rows_in_many_columns():
     truth = random.integers(5, size=700)
     points = random.normal(size=(5, 64))[truth] + random.normal(size=(700, 64))
     assert ami(truth, gmm(points, 5).labels) == pytest.approx(1)
+
+
+def test_starts_do_not_chase_the_overfit_of_a_tiny_input():
+    for noise in np.random.default_rng(0).normal(size=(10, 20, 8)):
+        points = noise + 2.5 * (np.arange(20) % 2)[:, None]
+        assert ami(points.mean(axis=1) > 1.25, gmm(points, 2).labels) == pytest.approx(1)  # the Bayes rule
