@@ -1,5 +1,6 @@
 """`choose_k`, and the k of a function that is given none."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -32,6 +33,7 @@ COLUMNS["best"] = "BOOLEAN"
 # Where no k is given, it is chosen on at most this many rows, steps and series.
 _FIT_ROWS, _FIT_STEPS, _FIT_SERIES = 20_000, 50_000, 500
 _SILHOUETTE_ROWS, _SILHOUETTE_SERIES = 5_000, 500
+_SILHOUETTE_WORK, _LEAST_SILHOUETTE_ROWS = 1_600_000_000, 2_000  # pairs x columns, so wide rows get a smaller sample
 _STRETCH = 1_000  # steps in a row, in a sample of a long series
 
 
@@ -85,10 +87,14 @@ def _evenly(count: int, most: int) -> Any:
     return np.arange(min(count, most)) * count // min(count, most)
 
 
+def _has_density(method: Method) -> bool:
+    return method.model_function("log_likelihood", {}) is not None
+
+
 def _survey(
     method: Method, attempt: Callable[[int], Trial], k_max: int | None, seconds: float = 0.0
 ) -> tuple[list[Trial], Trial]:
-    by_bic = method.model_function("log_likelihood", {}) is not None
+    by_bic = _has_density(method)
     widest = 20 if isinstance(method.kind, Steps | WholeSeries) else 40 if by_bic else 160
     trials = choice.survey(attempt, k_max, widest, by_bic, seconds)
     return trials, choice.best(trials, by_bic)
@@ -96,16 +102,18 @@ def _survey(
 
 def _attempts(method: Method, data: Any, options: Options) -> Callable[[int], Trial]:
     silhouettes = _silhouettes(method, data, options)
+    by_model = isinstance(data, SeriesSet) or _has_density(method)
 
     def attempt(k: int) -> Trial:
         result = method.run(data, options | {"k": k}, None)
         sizes = np.bincount(result.labels)
-        if method.model:
+        if by_model:
             scores = method.judge(result.model, data, options)
         else:
             from clusterql.engine.vectors.centroids import from_labels
 
-            scores = criteria.of_centroids(data, result.labels, from_labels(data, result.labels).centroids)
+            model = result.model if method.model else from_labels(data, result.labels)
+            scores = criteria.of_centroids(data, result.labels, model.centroids)
         values = silhouettes(result.labels) if len(sizes) > 1 else np.array([np.nan])
         return Trial(k, sizes, scores, float(values.mean()))
 
@@ -119,8 +127,10 @@ def _silhouettes(method: Method, data: Any, options: Options) -> Callable[[Label
     if isinstance(method.kind, Steps):
         return lambda labels: np.array([np.nan])
     if not isinstance(data, SeriesSet):
-        rows = _evenly(len(data), _SILHOUETTE_ROWS)
-        return lambda labels: silhouette(data[rows], labels[rows])
+        affordable = max(_LEAST_SILHOUETTE_ROWS, math.isqrt(_SILHOUETTE_WORK // data.shape[1]))
+        rows = _evenly(len(data), min(_SILHOUETTE_ROWS, affordable))
+        points = data[rows]
+        return lambda labels: silhouette(points, labels[rows])
     from clusterql.engine.series.dtw_pairs import dtw_pairs
 
     chosen = _evenly(len(data), _SILHOUETTE_SERIES)

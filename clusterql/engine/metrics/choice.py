@@ -1,5 +1,6 @@
 """Chooses the number of clusters by trying each."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -30,7 +31,7 @@ def best(trials: list[Trial], by_bic: bool) -> Trial:
     """The one of least BIC, or of the highest silhouette. Ties go to the smaller k."""
     if by_bic:
         return min(trials, key=lambda trial: trial.scores.bic)
-    return max(trials, key=lambda trial: (trial.divides, np.nan_to_num(trial.silhouette, nan=-1)))
+    return max(trials, key=lambda trial: (trial.divides, -1 if math.isnan(trial.silhouette) else trial.silhouette))
 
 
 def survey(
