@@ -27,6 +27,11 @@ def embeddings(con, rows, dimensions, centres):
     store(con, "points", {"id": np.arange(rows), "embedding": pa.FixedSizeListArray.from_arrays(values, dimensions)})
 
 
+def heavy_tails(con, rows, dimensions, centres):
+    points(con, rows, dimensions, centres)
+    con.execute("CREATE OR REPLACE TABLE points AS SELECT id, exp(COLUMNS(* EXCLUDE id) / 2) FROM points")
+
+
 def matrix(con):
     """The ids and the features of the table `points`."""
     table = con.sql("FROM points").to_arrow_table()
@@ -71,5 +76,7 @@ CASES = [
     kmeans("1M x 16", partial(points, rows=1_000_000, dimensions=16, centres=64), 64, "2x"),
     kmeans("1M x 16 without clusters", partial(points, rows=1_000_000, dimensions=16, centres=0), 64, "2x"),
     kmeans("100k x 384 floats", partial(embeddings, rows=100_000, dimensions=384, centres=100), 100, "1.5x"),
+    kmeans("100k x 8", partial(points, rows=100_000, dimensions=8, centres=8), 200, "2x"),
+    kmeans("300k x 8 with heavy tails", partial(heavy_tails, rows=300_000, dimensions=8, centres=8), 20, "2x"),
     kmeans("10M x 16", partial(points, rows=10_000_000, dimensions=16, centres=64), 64, "2x", large=True),
 ]
