@@ -17,24 +17,25 @@ FEATURES = "version_features"
 HIGHEST_ID = "version_highest_id"
 LOCK = "version_lock"
 BOOKKEEPING = (CREATED_AT, AS_OF, QUERY, PER, FEATURES, HIGHEST_ID, LOCK)
-MODEL_STATE, STREAM_STATE = "model_state", "stream_state"
+MODEL_METHOD, MODEL_STATE, STREAM_STATE, MICRO_ID = "model_method", "model_state", "stream_state", "micro_id"
 
 _FEATURE = '[{"name": "VARCHAR", "transform": "VARCHAR", "scaled": "BOOLEAN", "center": "DOUBLE", "scale": "DOUBLE"}]'
 _STRUCT = r'STRUCT\(.*\b(settings|header)"? VARCHAR.*\)'
 _OF_TERMS = {"size": f"{INTEGER}|HUGEINT", "terms": r"VARCHAR\[\d*\]", "weights": r"(DOUBLE|FLOAT|DECIMAL\S+\))\[\d*\]"}
-_OF_STREAMS = {"micro_id": INTEGER, "version": INTEGER, "version_batches": r"BIGINT\[\]"}
+_OF_STREAMS = {MICRO_ID: INTEGER, "version": INTEGER, "version_batches": r"BIGINT\[\]"}
 
 
 def refuse_retyped(schema: Schema) -> None:
     """Plans rely on the types that clusterql gave the columns of a history, a model or a stream's state."""
-    stated = schema.find(MODEL_STATE, STREAM_STATE)
-    wanted = {HIGHEST_ID: INTEGER, MODEL_STATE: _STRUCT, STREAM_STATE: _STRUCT}
-    wanted |= {"cluster": INTEGER} if stated else {}
+    wanted = dict.fromkeys((FEATURES, PER, MODEL_METHOD), "(?!VARCHAR$).*")
+    wanted |= {HIGHEST_ID: INTEGER, MODEL_STATE: _STRUCT, STREAM_STATE: _STRUCT}
+    wanted |= {"cluster": INTEGER} if schema.find(MODEL_STATE, STREAM_STATE) else {}
     wanted |= _OF_TERMS if holds_terms(schema) else _OF_STREAMS if schema.find(STREAM_STATE) else {}
     for name, pattern in wanted.items():
         if (column := schema.find(name)) and not re.fullmatch(pattern, column.type, re.DOTALL):
+            found = "stored as text, as after a trip through CSV" if column.type == "VARCHAR" else column.type[:60]
             raise InputError(
-                f"the column {column.sql} is {column.type[:60]}, which is not the type that clusterql gave it. "
+                f"the column {column.sql} is {found}, which is not the type that clusterql gave it. "
                 "Keep the table as it was made, in DuckDB or as Parquet"
             )
 
@@ -45,8 +46,7 @@ def holds_terms(schema: Schema) -> bool:
 
 
 def refuse_flattened(label: str, schema: Schema, *nested: str) -> None:
-    if texts := [column for name in nested if (column := schema.find(name)) and column.type == "VARCHAR"]:
-        raise InputError(f"{label} has {texts[0].name} as text, as after a trip through CSV. Store it as Parquet")
+    refuse_retyped(schema)
 
 
 def features_value(json: str) -> str:
@@ -102,7 +102,6 @@ class History:
                 f'{label} is not a versioned table: it has no column "{"cluster" if version else "version"}". '
                 "Make one with first_version or clusterql.save"
             )
-        refuse_flattened(label, schema, FEATURES, PER)
         if not version.is_integer:
             raise InputError(f'the column "version" of {label} must hold whole numbers, not {version.type}')
         refuse_retyped(schema)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from clusterql.errors import InputError
-from clusterql.sql.history import STREAM_STATE, refuse_retyped
+from clusterql.sql.history import MICRO_ID, STREAM_STATE, refuse_retyped
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema, name_list, names
 from clusterql.sql.text import listed, literal
@@ -16,7 +16,7 @@ from clusterql.udfs.job import Job
 from clusterql.udfs.steps import Input, Options
 from clusterql.udfs.streams.clocks import Clock
 
-ID, WATERMARK = "micro_id", "watermark"
+ID, WATERMARK = MICRO_ID, "watermark"
 # These three say in their types what a plan must know before it has read a row.
 READING, COLUMNS, PER = "stream_reading", "stream_columns", "stream_per"
 # These two stand on each group's first row. The second logs how rows were delivered, so it alone depends on the cuts.
