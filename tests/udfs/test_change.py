@@ -144,3 +144,23 @@ def test_the_id_follows_the_many_and_not_kuwait(con, way):
     alone = value(con, "SELECT cluster FROM h WHERE version = 1 GROUP BY 1 HAVING list(country) = ['Kuwait']")
     assert column(con, "SELECT DISTINCT country FROM h WHERE cluster = ?", alone) == ["Kuwait"]
     assert column(con, "SELECT DISTINCT cluster = ? FROM h WHERE country = 'Kuwait' AND year = 2007", alone) == [False]
+
+
+def test_groups_change_as_each_does_alone(con):
+    con.execute("""CREATE TABLE shops AS
+        SELECT shop, id, version, id // 4 + hash(shop, id, version) % 10 / 10 AS x,
+               (hash(shop, id // 4, version // 2) % 3 + (hash(id, version) % 9 = 0)::INT)::INT AS cluster
+        FROM range(6) a(shop), range(24) b(id), range(1, 6) c(version) WHERE (shop, version) <> (2, 3)""")
+    together = rows(con, "FROM cluster_lineage('shops', per := 'shop', columns := 'x')")
+    assert len({row[1] for row in together}) == 6
+    for shop in (0, 1, 3, 4, 5):
+        alone = f"FROM cluster_lineage('FROM shops WHERE shop = {shop}', per := 'shop', columns := 'x')"
+        assert [row for row in together if row[0] == shop] == rows(con, alone)
+
+
+def test_a_point_that_stays_put_has_moved_in_no_feature(con):
+    con.execute("""CREATE TABLE lone AS SELECT id, version, least(id, 1)::INT AS cluster,
+        if(id = 0, 0.7, id * version / 3) AS x, if(id = 0, -9.1, id / version) AS y
+        FROM range(9) a(id), range(1, 4) b(version)""")
+    lone = "SELECT moved_most FROM cluster_lineage('lone', columns := ['x', 'y']) WHERE old_cluster = 0"
+    assert rows(con, lone) == [(None,), (None,)]

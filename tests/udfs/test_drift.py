@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from tests import data
@@ -137,3 +138,16 @@ def test_classes_that_travel_out_and_back(con):
 
 def test_typists_who_improve(con):
     assert [row[2] for row in real(con, "drift_keystroke", 200, 4, "COLUMNS('^f[0-9]')")] == ["incremental"]
+
+
+@pytest.mark.parametrize("change", ["shares", "outliers"])
+def test_a_streams_micro_clusters_count_by_their_weight(con, change):
+    """Outliers take most of the micro-clusters and few of the rows. New shares move rows and few micro-clusters."""
+    rng, t = np.random.default_rng(0), np.arange(12_000)
+    odds = np.where((t >= 6_000) & (change == "shares"), 0.7, 0)
+    points = CENTRES[rng.integers(3, size=len(t)) * (rng.random(len(t)) >= odds)] + rng.normal(size=(len(t), 2))
+    strays = (t >= 6_000) & (rng.random(len(t)) < 0.02) & (change == "outliers")
+    points[strays] = 25 * rng.normal(size=(strays.sum(), 2))
+    con.register("events", pa.table({"t": t, "part": t // 1_000, "x": points[:, 0], "y": points[:, 1]}))
+    found = rows(con, "SELECT drift FROM cluster_drift($$FROM clustream_model('events', 3, period := 'part')$$)")
+    assert found == ([("gradual",)] if change == "shares" else [])

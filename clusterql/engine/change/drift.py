@@ -10,9 +10,11 @@ from itertools import pairwise
 import numpy as np
 
 from clusterql.engine import runtime
+from clusterql.engine.arrays import Ints
 from clusterql.engine.change.drift_members import ByMembers
 from clusterql.engine.change.drift_places import ByPlace
 from clusterql.engine.change.drift_trail import RETURNED, SIGNIFICANT, Trail, crossing, rests, stretches
+from clusterql.engine.change.places import Places, as_copies
 from clusterql.engine.change.snapshot import Snapshot
 from clusterql.errors import InputError
 
@@ -20,6 +22,8 @@ MOST_VERSIONS = 3000  # every two are compared
 _SLIGHT = 0.2  # of the largest change in the history
 _SURE = 6  # times the usual evidence
 _LEAP_SHARE, _LEAP_STEPS = 0.5, 6  # a leap is this share of its passage, and this many times any other step
+_WEIGHED_ROWS = 2000  # that stand for a stream's state
+_PIECES = 16
 _FEWEST_ROWS = 5  # a version with fewer says too little, and is passed over
 
 
@@ -79,13 +83,25 @@ def _evidence(snapshots: Sequence[Snapshot]) -> tuple[list[int], ByPlace | ByMem
     latest = own[max(own)].coding if own else None
     placed = {at: same for at, places in own.items() if latest and (same := places.recoded(latest))}
     if len(placed) > max(1, len(keyed) / 2):
-        keys = [
-            snapshots[at].keys[p.features.rows] if len(snapshots[at].keys) else np.arange(len(p.clusters)) + (at << 40)
-            for at, p in placed.items()
-        ]
-        return list(placed), ByPlace(list(placed.values()), keys)
+        named = [_named(snapshots[at], places, at) for at, places in placed.items()]
+        return list(placed), ByPlace(*zip(*named, strict=True))
     members = [snapshots[at] for at in keyed]
     return keyed, ByMembers(members) if any(len(a.in_common(b)[0]) for a, b in pairwise(members)) else None
+
+
+def _named(snapshot: Snapshot, places: Places, at: int) -> tuple[Places, Ints]:
+    """A version's rows, and a number for each that follows it through the history."""
+    if not len(snapshot.keys):
+        return places, np.arange(len(places.clusters)) + (at << 40)
+    keys = snapshot.keys[places.features.rows]
+    if snapshot.weights is None:
+        return places, keys
+    # A micro-cluster stands for as many rows as it weighs. They come and go together, so they share a number and count
+    # as one piece of evidence; but a state that has a few heavy micro-clusters is still worth _PIECES.
+    copies = as_copies(snapshot.weights[places.features.rows], _WEIGHED_ROWS)
+    rows = np.repeat(np.arange(len(keys)), copies)
+    pieces = (np.arange(len(rows)) - (np.cumsum(copies) - copies)[rows]) * _PIECES // len(rows)
+    return places.repeated(rows), keys[rows] + (pieces << 40)
 
 
 def _passages(trail: Trail, evidence: ByPlace | ByMembers) -> list[_Passage]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.change.drift_trail import SIGNIFICANT, Trail
+from clusterql.engine.change.drift_trail import SIGNIFICANT, Trail, lower_quantile, quantile
 from clusterql.engine.change.snapshot import Snapshot
 from clusterql.engine.labels import pair_counts, positions, relabel
 
@@ -33,11 +33,11 @@ class ByMembers:
         distances = self._distances()
         if len(distances) <= 3:
             return Trail.of(distances, np.zeros_like(distances), _LEAST_WHILE_SHORT)
-        stray = _STRAY / float(np.median([snapshot.sizes.sum() for snapshot in self._snapshots]))
+        stray = _STRAY / float(quantile(np.array([snapshot.sizes.sum() for snapshot in self._snapshots]), 0.5))
         quirks = self._quirks(distances, stray)
         distances -= quirks[:, None] + quirks
         np.fill_diagonal(distances, 0)
-        unrest = float(np.quantile(quirks, 0.9) - quirks.min())
+        unrest = float(quantile(quirks, 0.9) - quirks.min())
         # What all versions share of a quirk is known well. The doubt lies in the count of strays and in the excess.
         level = quirks + quirks.mean()
         doubt = level / 4 + np.sqrt(level * stray / 2) + level - 2 * quirks.min()
@@ -87,8 +87,8 @@ class ByMembers:
         """The distance that each version has from both its neighbours: stray labels, or a chance split or merge."""
         steps, leaps = np.diagonal(distances, 1), np.diagonal(distances, 2)
         quirks = np.maximum(steps[:-1] + steps[1:] - leaps, 0) / 2
-        usual = np.quantile(quirks, 0.25, method="lower")
-        common = np.quantile(quirks, 0.75 if len(quirks) > 8 else 0.5, method="lower")
+        usual = lower_quantile(quirks, 0.25)
+        common = lower_quantile(quirks, 0.75 if len(quirks) > 8 else 0.5)
         # A version that stands out from the others' scatter, and is reshuffled, is a structure of its own.
         odd = 1.2 * common + 1.5 * (common - usual + stray) + _LEAST / 2
         for version in np.flatnonzero(quirks > odd).tolist():

@@ -7,12 +7,13 @@ optimum is no drift.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints
-from clusterql.engine.change.drift_trail import SIGNIFICANT, Trail
+from clusterql.engine.change.drift_trail import SIGNIFICANT, Trail, quantile
 from clusterql.engine.change.places import Places
 
 _LEAST = 0.003
@@ -34,18 +35,16 @@ class ByPlace:
     def __init__(self, places: Sequence[Places], keys: Sequence[Ints]) -> None:
         """All `places` are in the same units. `keys` names each of their rows."""
         self._samples = [_sample(*version) for version in zip(places, keys, strict=True)]
-        dimensions = places[0].centres.shape[1]
-        waves = np.random.default_rng(0).standard_normal((dimensions, _WAVES))
-        widths = np.geomspace(1, _WIDTHS[1] / _WIDTHS[0], _WAVES) ** np.linspace(0, 1, _WAVES) * _WIDTHS[0]
-        self._waves = waves / widths / (_spreads(places, self._samples)[:, None] * np.sqrt(dimensions))
+        spreads = _spreads(places, self._samples)
+        self._waves = _waves(len(spreads)) / spreads[:, None]
         self._sums = np.array([self._fold_sums(sample) for sample in self._samples])  # (versions, folds, features)
         self._counts = np.array([np.bincount(sample.folds, minlength=_FOLDS) for sample in self._samples])
 
     def trail(self) -> Trail:
         rows = self._counts.sum(axis=1, keepdims=True)
         means, shares = self._sums.sum(axis=1) / rows, self._counts / rows
-        scatter = self._sums / rows[:, :, None] - shares[:, :, None] * means[:, None, :]
-        scatter /= np.sqrt(np.maximum(1 - (shares**2).sum(axis=1), 1 / _FOLDS))[:, None, None]
+        scatter = self._sums - self._counts[:, :, None] * means[:, None, :]
+        scatter /= (rows[:, 0] * np.sqrt(np.maximum(1 - (shares**2).sum(axis=1), 1 / _FOLDS)))[:, None, None]
         flat = scatter.reshape(len(means), -1)
         noise = flat @ flat.T
         products = means @ means.T - noise
@@ -106,6 +105,13 @@ class ByPlace:
         return np.concatenate(scores).astype(np.float64)
 
 
+@lru_cache(1)
+def _waves(dimensions: int) -> Floats:
+    """For clusters of deviation 1."""
+    widths = np.geomspace(1, _WIDTHS[1] / _WIDTHS[0], _WAVES) ** np.linspace(0, 1, _WAVES) * _WIDTHS[0]
+    return np.random.default_rng(0).standard_normal((dimensions, _WAVES)) / widths / np.sqrt(dimensions)
+
+
 def _sample(places: Places, keys: Ints) -> _Sample:
     mixed = keys.astype(np.uint64)
     for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
@@ -118,11 +124,12 @@ def _sample(places: Places, keys: Ints) -> _Sample:
 
 def _spreads(places: Sequence[Places], samples: Sequence[_Sample]) -> Floats:
     """The usual deviation within a cluster, by dimension. A version with too few clusters overstates it."""
-    within = np.quantile(
-        [p.counts @ p.variances / p.counts.sum() for p in places if p.counts.any()] or [0], 0.25, axis=0
-    )
-    overall = np.var([s.points.mean(axis=0) for s in samples], axis=0)
-    overall += np.mean([s.points.var(axis=0) for s in samples], axis=0)
+    each = [p.counts @ p.variances / p.counts.sum() for p in places if p.counts.any()]
+    within = quantile(np.array(each or [0]), 0.25)
+    rows = np.array([len(sample.folds) for sample in samples])
+    points = np.concatenate([sample.points for sample in samples])
+    shares = np.repeat(1 / rows / len(rows), rows)  # each version counts the same
+    overall = shares @ (points - shares @ points) ** 2
     # Where clusters have no extent, as on a category or a flag, the data's own extent stands in.
     return np.sqrt(np.where(within > 1e-12 * overall + 1e-18, within, np.where(overall > 1e-18, overall / 16, 1)))
 
@@ -132,8 +139,8 @@ def _tail(scatter: Floats) -> float:
     # Versions that share items share noise, which cancels: what counts is the scatter of their differences.
     starts = np.arange(0, len(scatter) - 1, -(-len(scatter) // 8))
     chosen = scatter[starts] - scatter[np.minimum(starts + 1 + starts // 2, len(scatter) - 1)]
-    chosen = chosen / np.maximum(np.linalg.norm(chosen, axis=(1, 2), keepdims=True), 1e-300)
-    flat = chosen.reshape(-1, scatter.shape[2]) / np.sqrt(len(chosen))
+    chosen /= np.maximum(np.sqrt(np.einsum("ijk,ijk->i", chosen, chosen) * len(chosen)), 1e-300)[:, None, None]
+    flat = chosen.reshape(-1, scatter.shape[2])
     products = flat @ flat.T
     folds = np.arange(len(flat)) % _FOLDS
     squares = (products[folds[:, None] != folds] ** 2).sum()

@@ -1,5 +1,6 @@
 """A history as a path through a space of structures, and the places where that path rests."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -33,11 +34,11 @@ class Trail:
         wobble = spread = 0.0
         if count > 3:
             steps = np.diagonal(distances, 1)
-            one, two = (np.quantile(np.diagonal(distances, lag), 0.5, method="lower") for lag in (1, 2))
-            calm = np.quantile(steps, 0.2, method="lower")
+            one, two = (lower_quantile(distances.diagonal(lag), 0.5) for lag in (1, 2))
+            calm = lower_quantile(steps, 0.2)
             wobble = max(0.0, float(min(one, two, 2 * one - two, 2 * calm)))
             wobble *= wobble < _MOST_WOBBLE
-            spread = float(np.clip(9 * np.median(np.abs(steps - wobble)), wobble / 2, 3 * wobble))
+            spread = min(max(9 * float(quantile(np.abs(steps - wobble), 0.5)), wobble / 2), 3 * wobble)
         own = np.eye(count)
         # No version is taken as exact, or the faintest trend would cut a stretch in two.
         return cls(distances - wobble * (1 - own), noise + own * (spread + least / 4) / 2 / SIGNIFICANT, least)
@@ -64,13 +65,28 @@ class Trail:
         return self.distance(before, after) > _BETWEEN * farther
 
 
+def quantile(values: Floats, share: float) -> Floats:
+    """Along the first axis. NumPy's own takes ten times as long on a few values, and each group needs several."""
+    ordered, place = np.sort(values, axis=0), share * (len(values) - 1)
+    low, high = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return low + (high - low) * (place % 1)
+
+
+def lower_quantile(values: Floats, share: float) -> float:
+    return float(np.sort(values)[int(share * (len(values) - 1))])
+
+
 def _block(matrix: Floats, rows: range, columns: range) -> Floats:
     return matrix[rows.start : rows.stop, columns.start : columns.stop]
 
 
+def _mean(matrix: Floats, rows: range, columns: range) -> float:
+    count = len(rows) * len(columns)
+    return matrix.item(rows[0], columns[0]) if count == 1 else float(_block(matrix, rows, columns).sum()) / count
+
+
 def _contrast(matrix: Floats, one: range, other: range) -> float:
-    within = _block(matrix, one, one).mean() + _block(matrix, other, other).mean()
-    return float(within - 2 * _block(matrix, one, other).mean())
+    return _mean(matrix, one, one) + _mean(matrix, other, other) - 2 * _mean(matrix, one, other)
 
 
 def stretches(trail: Trail) -> list[range]:
@@ -89,7 +105,7 @@ def stretches(trail: Trail) -> list[range]:
 
 def _divided(trail: Trail, stretch: range) -> list[range]:
     """Joining can creep across a faint or slow change, which shows when the two ends are pooled and compared."""
-    cuts = np.unique(np.linspace(0, len(stretch), _CUTS).round().astype(np.int64))[1:-1].tolist()
+    cuts = sorted({round(len(stretch) * cut / (_CUTS - 1)) for cut in range(_CUTS)})[1:-1]
     ends = [(stretch[:stop], stretch[start:]) for stop in cuts for start in cuts if stop <= start]
     if not ends:
         return [stretch]

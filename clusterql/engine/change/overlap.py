@@ -4,18 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clusterql.engine.arrays import Floats, Ints
+from clusterql.engine.arrays import Bools, Floats, Ints
 from clusterql.engine.change.places import Places, in_same_place
 from clusterql.engine.change.snapshot import Snapshot
 from clusterql.engine.change.terms import ties
-from clusterql.engine.labels import argsort, pair_counts
-
-_PROBES = 256  # rows of each cluster that stand for it when versions share no keys
+from clusterql.engine.labels import pair_counts
 
 
-def supports(shared: Floats | Ints | float, size: Ints | int) -> np.ndarray:
-    """Whether `shared` members are more than a token share of `size`: a fifth of it or, if large, its square root."""
-    return np.asarray((shared > 0) & (shared >= np.minimum(size / 5, np.sqrt(size))))
+def least_support(size: Ints | int) -> Floats:
+    """The fewest members that are more than a token share of `size`: a fifth of it or, if large, its square root."""
+    return np.minimum(size / 5, np.sqrt(size))
+
+
+def supports(shared: Floats | Ints | int, size: Ints | int) -> Bools:
+    return (shared >= least_support(size)) & (shared > 0)
 
 
 @dataclass(frozen=True)
@@ -31,48 +33,54 @@ class Overlap:
     old_common: Floats  # by old cluster: its members that are in both versions
     new_common: Floats
     by_place: bool
-    same_place: dict[int, int]
-    near_place: dict[int, int]
+    same_place: Ints  # by old cluster: a new one, or -1
+    near_place: Ints
 
     @property
     def share(self) -> Floats:
         """Of each cell, in its old cluster."""
         return self.shared / self.old_common[self.old]
 
-    def shared_by(self, old: int, new: int) -> float:
-        start, stop = self.old.searchsorted([old, old + 1])
-        cell = start + self.new[start:stop].searchsorted(new)
-        return float(self.shared[cell]) if cell < stop and self.new[cell] == new else 0.0
+    def shared_by(self, old: Ints, new: Ints) -> Floats:
+        """Of these pairs, in which a new cluster may be -1."""
+        if not len(self.shared):
+            return np.zeros(len(old))
+        width = len(self.new_common) + 1
+        cells, wanted = self.old * width + self.new, old * width + new
+        found = cells[:-1].searchsorted(wanted)
+        return self.shared[found] * (cells[found] == wanted)
+
+    def share_of(self, old: Ints, shared: Floats) -> Floats:
+        return shared / np.maximum(self.old_common[old], 1e-300)
+
+    def members(self, shared: Floats) -> Floats:
+        """Nearness is not membership."""
+        return shared * (not self.by_place)
 
 
 def overlap(old: Snapshot, new: Snapshot, places: tuple[Places, Places] | None) -> Overlap:
     """`places` are those of both versions, in the same units."""
+    none = np.full(len(old), -1)
     if old.terms and new.terms:
-        shares, same = ties(old.terms, new.terms, new.sizes)
+        shares, heirs = ties(old.terms, new.terms, new.sizes)
+        same = np.array([heirs.get(x, -1) for x in range(len(old))])
         xs, ys = np.array(sorted(shares), np.int64).reshape(-1, 2).T
         held = old.sizes[xs] * np.array([shares[cell] for cell in sorted(shares)])
-        return Overlap(xs, ys, held, old.sizes * 1.0, np.bincount(ys, held, len(new)) * 1.0, True, same, {})
+        return Overlap(xs, ys, held, old.sizes * 1.0, np.bincount(ys, held, len(new)) * 1.0, True, same, none)
     before: Ints
     after: Ints
     before, after = old.in_common(new)
-    weights = np.ones(len(old) + 1)
     by_place = places is not None and not supports(len(before), min(len(old.keys), len(new.keys)))
     if places and by_place:
         # As in MEC (Oliveira and Gama 2012), nearness stands in for membership.
-        probes = _spread_sample(places[0].clusters, places[0].counts)
+        probes = places[0].probes()
         before, after = places[0].clusters[probes], places[1].assign(places[0].points(probes))
-        weights[1:] = old.sizes / np.maximum(np.bincount(before, minlength=len(old)), 1)
     rows, columns, counts = pair_counts(before + 1, after + 1, len(new) + 1)
-    shared = counts * weights[rows]
-    old_common = np.bincount(rows, shared, len(old) + 1)[1:].astype(np.float64)
-    new_common = np.bincount(columns, shared, len(new) + 1)[1:].astype(np.float64)
+    shared = counts.astype(np.float64)
+    if by_place:
+        shared *= (old.sizes / np.maximum(np.bincount(before, minlength=len(old)), 1))[rows - 1]
+    old_common = np.bincount(rows, shared, len(old) + 1)[1:].astype(np.float64, copy=False)
+    new_common = np.bincount(columns, shared, len(new) + 1)[1:].astype(np.float64, copy=False)
     cells = (rows > 0) & (columns > 0)
-    same, near = in_same_place(*places) if places else ({}, {})
+    same, near = in_same_place(*places) if places else (none, none)
     return Overlap(rows[cells] - 1, columns[cells] - 1, shared[cells], old_common, new_common, by_place, same, near)
-
-
-def _spread_sample(clusters: Ints, counts: Ints) -> Ints:
-    """Up to _PROBES rows of each cluster, evenly spaced."""
-    order = argsort(clusters)[len(clusters) - counts.sum() :]
-    ranks = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return order[ranks % np.repeat(-(-counts // _PROBES), counts) == 0]

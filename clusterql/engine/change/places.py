@@ -1,12 +1,13 @@
 """Where clusters stand in feature space."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from clusterql.engine.arrays import Bools, Floats, Ints
-from clusterql.engine.labels import relabel
+from clusterql.engine.labels import argsort, relabel
 
 if TYPE_CHECKING:
     from clusterql.engine.features import Coding, Features
@@ -16,6 +17,7 @@ _SAME_GAPS = 1 / 3
 # By what factor its radius may change.
 _SAME_SPREAD = 1.5
 _NEAR_SPREAD = 2
+_PROBES = 256  # rows of each cluster that stand for it when versions share no keys
 SQUARABLE = 1e100  # sums of squares stay finite
 _TINY = 1e-9  # relative to the data's extent: what rounding may add to a radius of zero
 
@@ -35,21 +37,25 @@ class Places:
     def of(cls, features: "Features", clusters: Ints, count: int) -> "Places":
         from clusterql.engine.change.moments import moments
 
-        counts = np.bincount(clusters + 1, minlength=count + 1)[1:]
-        return cls(features.coding, counts, *moments(features.points, clusters, counts), features, clusters)
+        return cls(features.coding, *moments(features.points, clusters, count), features, clusters)
 
-    @property
+    @cached_property
     def radii(self) -> Floats:
         """The root mean square distance of each cluster's rows from its centre."""
         return np.sqrt(self.variances.sum(axis=1))
 
-    @property
+    @cached_property
     def freedom(self) -> Floats:
         """How many dimensions each cluster really spreads over."""
         shares = self.variances / np.maximum(self.variances.sum(axis=1, keepdims=True), 1e-300)
-        return 1 / np.clip((shares**2).sum(axis=1), 1 / shares.shape[1], 1)
+        return 1 / np.maximum((shares**2).sum(axis=1), 1 / shares.shape[1])
 
-    @property
+    @cached_property
+    def gaps(self) -> Floats:
+        """From each centre to the next."""
+        return self.nearest(self.centres, 2)[0]
+
+    @cached_property
     def rounding(self) -> float:
         return _TINY * float(np.abs(self.centres).max(initial=0))
 
@@ -61,10 +67,27 @@ class Places:
             self.coding, self.counts[kept], self.centres[kept], self.variances[kept], features, clusters[rows]
         )
 
+    def repeated(self, rows: Ints) -> "Places":
+        """Of these rows, each of which counts as often as it is named."""
+        features = replace(self.features, points=self.points(rows), rows=self.features.rows[rows], coding=self.coding)
+        return Places.of(features, self.clusters[rows], len(self.counts))
+
     def points(self, rows: Ints | slice = slice(None)) -> Floats:
         own = self.features.coding
         points = self.features.points[rows]
         return points if own is self.coding else self.coding.encode(own.decode(points))
+
+    def probes(self) -> Ints:
+        """Up to _PROBES rows of each cluster, evenly spaced along a line through it."""
+        from clusterql.engine.ordering import canonical_order, extent_of
+
+        points, counts = self.features.points, self.counts
+        if counts.max(initial=0) <= _PROBES or (extent := extent_of(points)) is None:
+            return np.flatnonzero(self.clusters >= 0)
+        order = canonical_order(points, extent, None)
+        order = order[argsort(self.clusters[order])[len(order) - counts.sum() :]]
+        ranks = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return order[ranks % np.repeat(-(-counts // _PROBES), counts) == 0]
 
     def recoded(self, coding: "Coding") -> "Places | None":
         """The same places in other units, or None if those are of other features, or too far off to square."""
@@ -77,23 +100,28 @@ class Places:
             else:
                 factor = self.coding.scale / coding.scale
                 centres = self.centres * factor + (self.coding.center - coding.center) / coding.scale
-                moved = replace(self, coding=coding, centres=centres, variances=self.variances * factor**2)
+                moved = Places(coding, self.counts, centres, self.variances * factor**2, self.features, self.clusters)
             reach = np.abs(moved.centres) + np.sqrt(moved.variances)
         return moved if (reach[self.counts > 0] <= SQUARABLE).all() else None
 
     def nearest(self, points: Floats, rank: int = 1) -> tuple[Floats, Ints]:
-        """The distance to the `rank`th nearest centre, and its cluster; infinity and -1 where there is none."""
-        placed = np.flatnonzero(self.counts)
-        if len(placed) < rank:
-            return np.full(len(points), np.inf), np.full(len(points), -1)
-        if len(placed) * points.size < 1 << 20:  # too little work to be worth importing SciPy
-            squares = ((points[:, None, :] - self.centres[placed]) ** 2).sum(axis=2)
-            found = np.argsort(squares, axis=1, kind="stable")[:, rank - 1]
-            return np.sqrt(squares[np.arange(len(points)), found]), placed[found]
+        """The distance to the nearest centre or to the second nearest, and the nearest cluster; or infinity and -1."""
+        from clusterql.engine.change.moments import scan
+
+        points = np.ascontiguousarray(points, np.float64)
+        if len(self.counts) * points.size < 1 << 20 or not self.counts.any():  # not worth importing SciPy
+            distances, clusters = np.empty(len(points)), np.empty(len(points), np.int64)
+            scan(points, self.centres, self.counts, rank, distances, clusters)
+            return distances, clusters
+        distances, found = self._tree.query(points, [1, 2][:rank])
+        # The tree finds none where distances overflow.
+        return distances[:, -1], np.append(np.flatnonzero(self.counts), -1)[found[:, 0]]
+
+    @cached_property
+    def _tree(self) -> Any:
         from scipy.spatial import KDTree
 
-        distances, found = KDTree(self.centres[placed]).query(points, [rank])
-        return distances[:, 0], np.append(placed, -1)[found[:, 0]]  # the tree finds none where distances overflow
+        return KDTree(self.centres[self.counts > 0], balanced_tree=False)
 
     def assign(self, points: Floats) -> Ints:
         """The nearest cluster of each point, or -1 for a point beyond its reach."""
@@ -103,23 +131,30 @@ class Places:
         return np.where(distances <= np.append(reach, -1)[clusters], clusters, -1)
 
 
-def in_same_place(old: Places, new: Places) -> tuple[dict[int, int], dict[int, int]]:
-    """For old clusters, the new one of a like spread that stands in their place; and the one that stands near it.
+def as_copies(weights: Floats, total: float) -> Ints:
+    """Whole numbers in the proportions of `weights`, with this sum."""
+    copies = np.rint(np.cumsum(weights * (total / weights.sum()))).astype(np.int64)
+    copies[1:] = copies[1:] - copies[:-1]
+    return copies
+
+
+def in_same_place(old: Places, new: Places) -> tuple[Ints, Ints]:
+    """For each old cluster, the new one of a like spread that stands in its place; and the one near it; or -1.
 
     Both are in the same units. Near clusters are each other's nearest, and their spheres overlap.
     """
-    distances, partners = new.nearest(old.centres)
-    here = np.flatnonzero((old.counts > 0) & (partners >= 0))
-    distances, there = distances[here], partners[here]
-    gaps = np.minimum(old.nearest(old.centres[here], 2)[0], new.nearest(new.centres[there], 2)[0])
-    before, after = old.radii[here] + old.rounding, new.radii[there] + old.rounding
+    distances, there = new.nearest(old.centres)
+    if not len(new.counts):
+        return there, there
+    there[old.counts == 0] = -1
+    before, after = old.radii + old.rounding, new.radii[there] + old.rounding
     wider, narrower = np.maximum(before, after), np.minimum(before, after)
-    same = (wider <= _SAME_SPREAD * narrower) & (distances <= before) & (distances < _SAME_GAPS * gaps)
-    thinning = np.sqrt(3 / np.maximum(old.freedom[here], 3))  # in many dimensions all spheres overlap
+    same = (wider <= _SAME_SPREAD * narrower) & (distances <= before)
+    if len(here := same.nonzero()[0]):
+        gaps = np.minimum(old.nearest(old.centres[here], 2)[0], new.gaps[there[here]])
+        same[here] = distances[here] < _SAME_GAPS * gaps
+    thinning = np.sqrt(3 / np.maximum(old.freedom, 3))  # in many dimensions all spheres overlap
     near = (wider <= _NEAR_SPREAD * narrower) & (distances <= (before + after) * thinning)
-    near &= old.nearest(new.centres[there])[1] == here
-    return _pairs(here[same], there[same]), _pairs(here[near], there[near])
-
-
-def _pairs(first: Ints, second: Ints) -> dict[int, int]:
-    return dict(zip(first.tolist(), second.tolist(), strict=True))
+    here = near.nonzero()[0]
+    near[here] = old.nearest(new.centres[there[here]])[1] == here
+    return np.where(same, there, -1), np.where(near, there, -1)

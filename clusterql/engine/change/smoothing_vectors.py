@@ -123,7 +123,7 @@ def _noise_shares(own: Floats, gaps: Floats, raw: Floats, clusters: Labels) -> t
     `gaps` lead to the smoothed past, and `raw` is the unsmoothed one.
     """
     counts = np.bincount(clusters)
-    centres, raw_centres, shifts = (moments(points, clusters, counts)[0] for points in (own, raw, gaps))
+    centres, raw_centres, shifts = (moments(points, clusters, len(counts))[1] for points in (own, raw, gaps))
     # The part of an item's offset from its cluster that it keeps from one period to the next is not noise.
     before, after = raw - raw_centres.take(clusters, axis=0), own - centres.take(clusters, axis=0)
     noise = np.einsum("ij,ij->i", before, before - after)
@@ -141,14 +141,14 @@ def _noise_shares(own: Floats, gaps: Floats, raw: Floats, clusters: Labels) -> t
 
 def _borrow_weight(points: Floats, earlier: Floats, labels: Labels) -> float:
     """High if, about each past centre, the two periods' points differ in place and spread no more than samples do."""
-    counts = np.bincount(labels + 1)[1:]
-    centres = moments(earlier, labels, counts)[0] if len(counts) else earlier.mean(axis=0, keepdims=True)
+    count = labels.max(initial=-1) + 1
+    centres = moments(earlier, labels, count)[1] if count else earlier.mean(axis=0, keepdims=True)
     summaries = []
     for period in (points, earlier):
         sample = period[evenly(np.arange(len(period)), _SAMPLE)]
         cells, distances = nearest(sample, centres)
-        sizes = np.bincount(cells, minlength=len(centres))
-        summaries.append((sizes[:, None], *moments(np.column_stack([sample, distances]), cells, sizes)))
+        sizes, means, variances = moments(np.column_stack([sample, distances]), cells, len(centres))
+        summaries.append((sizes[:, None], means, variances))
     (size, mean, variance), (past_size, past_mean, past_variance) = summaries
     both = ((size > 0) & (past_size > 0))[:, 0]
     if not both.any():

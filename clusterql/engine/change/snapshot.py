@@ -1,18 +1,21 @@
 """One version of a clustering, in the form in which versions are compared."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clusterql.engine.arrays import Bools, Ints, Labels
+from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.change.places import Places
-from clusterql.engine.labels import argsort, by_size, positions, relabel
+from clusterql.engine.labels import by_size, dense, positions, relabel
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.errors import InputError
 
 if TYPE_CHECKING:
     from clusterql.engine.features import Features
+
+_FEW = 1000  # ids, up to which a search costs less than a table
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Snapshot:
     members: Labels  # the cluster of each key, or -1 for noise
     places: Places | None  # none where rows have no features
     terms: Corpus | None = None  # of a model of documents: a row for each cluster
+    weights: Floats | None = None  # of each key, where keys are a stream's micro-clusters
 
     @classmethod
     def of(cls, labels: Ints, keys: Ints | None = None, features: "Features | None" = None) -> "Snapshot":
@@ -37,13 +41,13 @@ class Snapshot:
             ids, members = by_size(labels)
             clusters = members
         else:
-            order = argsort(keys)
-            keys = keys[order]
-            if (keys[1:] == keys[:-1]).any():
+            keys, ranks = dense(keys)
+            if len(keys) < len(ranks):
                 raise InputError("a key stands on more than one row of a version. Name all its columns with key :=")
-            ids, members = by_size(labels[order])
-            clusters = np.empty_like(members)
-            clusters[order] = members
+            ordered = np.empty_like(labels)
+            ordered[ranks] = labels
+            ids, members = by_size(ordered)
+            clusters = members.take(ranks)
         places = None if features is None else Places.of(features, clusters[features.rows], len(ids))
         return cls(ids, np.bincount(clusters + 1, minlength=1)[1:], keys, members, places)
 
@@ -53,11 +57,25 @@ class Snapshot:
         return replace(cls.empty(), ids=ids[order], sizes=sizes[order], terms=terms.take(order))
 
     @classmethod
+    @cache
     def empty(cls) -> "Snapshot":
         return cls.of(np.empty(0, np.int64))
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def named(self, ids: Ints) -> "Snapshot":
+        return Snapshot(ids, self.sizes, self.keys, self.members, self.places, self.terms, self.weights)
+
+    def find(self, ids: Ints) -> Ints:
+        """The cluster that has each of these ids, or -1."""
+        if not len(self.ids):
+            return np.full(len(ids), -1)
+        order = self.ids.argsort()
+        if len(ids) > _FEW:
+            return relabel(positions(self.ids[order], ids), order)
+        found = order[self.ids[order[:-1]].searchsorted(ids)]
+        return np.where(self.ids[found] == ids, found, -1)
 
     def only(self, kept: Bools) -> "Snapshot":
         """Without noise and the clusters not kept."""
@@ -69,7 +87,8 @@ class Snapshot:
 
     def in_common(self, other: "Snapshot") -> tuple[Labels, Labels]:
         """For each key that both hold, its cluster here and its cluster there."""
-        if np.array_equal(self.keys, other.keys):
+        if len(self.keys) == len(other.keys) and (self.keys == other.keys).all():
             return self.members, other.members
         there = positions(other.keys, self.keys)
-        return self.members[there >= 0], other.members[there[there >= 0]]
+        both = there >= 0
+        return self.members[both], other.members[there[both]]

@@ -18,7 +18,7 @@ class Movement:
     spread_change: Ints  # -1 tightened, 0, 1 loosened
     shift: Floats  # in the old cluster's radii
     shifted: Ints
-    moved_most: Ints  # a dimension
+    moved_most: Ints  # a dimension, or -1
 
 
 def size_change(old: Ints, new: Ints, shared: Floats) -> Ints:
@@ -28,21 +28,26 @@ def size_change(old: Ints, new: Ints, shared: Floats) -> Ints:
     return np.sign(gain) * ((np.abs(gain) > _NOTABLE * old) & beyond_chance)
 
 
-def movement(old: Places, new: Places, before: Ints, after: Ints) -> Movement:
-    """For the clusters `before` in `old`, which are `after` in `new`. Ratios to a radius of zero are NaN."""
-    radius, later = old.radii[before], new.radii[after]
-    counts, later_counts = old.counts[before], new.counts[after]
+def measured(old: Places, new: Places, before: Ints, after: Ints) -> Floats:
+    """A row for each of the clusters `before` in `old`, which are `after` in `new`. `movement` judges any such rows."""
     offsets = np.abs(new.centres[after] - old.centres[before])
-    distance = np.sqrt((offsets**2).sum(axis=1))
-    freedom = old.freedom[before]
+    columns = old.radii[before], new.radii[after], old.counts[before], new.counts[after], old.freedom[before]
+    return np.array([*columns, (offsets**2).sum(axis=1), offsets.argmax(axis=1), np.full(len(before), old.rounding)]).T
+
+
+def movement(measures: Floats) -> Movement:
+    """Ratios to a radius of zero are NaN."""
+    radius, later, counts, later_counts, freedom, square, widest, rounding = measures.T
+    distance = np.sqrt(square)
     with np.errstate(all="ignore"):
         spread_error = np.sqrt((1 / counts + 1 / later_counts) / (2 * freedom))
-        respread = np.abs(later - radius) > _NOTABLE * radius + old.rounding
+        respread = np.abs(later - radius) > _NOTABLE * radius + rounding
         respread &= np.abs(np.log(later / radius)) > _STANDARD_ERRORS * spread_error
         # By chance, the squared distance between two sample means is chi-squared about this value.
         chance = radius**2 / counts + later**2 / later_counts
-        shifted = distance > _SHIFT_RADII * radius + old.rounding
-        shifted &= distance**2 > chance * (1 + _STANDARD_ERRORS * np.sqrt(2 / freedom))
-        unit = np.where((radius > old.rounding) & (later_counts > 0), radius, np.nan)
+        shifted = distance > _SHIFT_RADII * radius + rounding
+        shifted &= square > chance * (1 + _STANDARD_ERRORS * np.sqrt(2 / freedom))
+        unit = np.where((radius > rounding) & (later_counts > 0), radius, np.nan)
     change = np.sign(later - radius).astype(np.int64) * respread
-    return Movement(later / unit, change, distance / unit, shifted.astype(np.int64), offsets.argmax(axis=1))
+    most = np.where(distance > rounding, widest, -1).astype(np.int64)
+    return Movement(later / unit, change, distance / unit, shifted.astype(np.int64), most)

@@ -1,16 +1,15 @@
 """Follows clusters from version to version. Stable ids and the reported changes both come from here."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from clusterql.engine.arrays import Ints
+from clusterql.engine.arrays import Bools, Ints
 from clusterql.engine.change.overlap import Overlap, overlap, supports
 from clusterql.engine.change.places import Places
-from clusterql.engine.change.recognition import Likeness, likeness, likenesses
+from clusterql.engine.change.recognition import Likenesses, likeness, likenesses, returns
 from clusterql.engine.change.snapshot import Snapshot
-from clusterql.engine.change.transitions import Link, Rules, given_heirs, transitions
+from clusterql.engine.change.transitions import MERGED, SPLIT, SURVIVED, Links, Rules, Transitions, marked
 from clusterql.errors import InputError
 
 
@@ -20,8 +19,8 @@ class Comparison:
     new: Snapshot
     places: tuple[Places, Places] | None  # of both, in the old version's units
     table: Overlap
-    links: list[Link]
-    returns: dict[int, Likeness]  # by new cluster
+    links: Links
+    returns: Likenesses
 
 
 class Tracker:
@@ -39,7 +38,7 @@ class Tracker:
         earlier = [(self._version, self.latest), *self._earlier]
         self._earlier = [(seen, old) for seen, old in earlier if len(old) and seen >= version - self.rules.memory]
         self._version, self.latest = version, snapshot
-        self.highest_id = max(self.highest_id, int(snapshot.ids.max(initial=-1)))
+        self.highest_id = max(self.highest_id, *snapshot.ids.tolist(), -1)
 
     def reach(self, version: int) -> None:
         """Say that `version` is the latest. If this group had no rows in it, all of its clusters are retired."""
@@ -51,91 +50,72 @@ class Tracker:
 
         `trusted` says that its own ids were carried over already. They stand where there is nothing else to go by.
         """
-        found = self._by_rules(new)
-        ids = self._inherited(found)
-        if trusted and not found.places and not found.table.old_common.any():
-            ids = np.where((ids < 0) & np.isin(new.ids, self.latest.ids) & ~np.isin(new.ids, ids), new.ids, ids)
-        fresh = np.flatnonzero(ids < 0)
+        ids = np.full(len(new), -1)
+        if len(self.latest) or self._earlier:
+            places, table = self._overlap(new)
+            ids = self._inherited(new, table, Transitions(self.latest, new, table, self.rules).links())
+            if trusted and not places and not table.old_common.any():
+                ids = np.where((ids < 0) & np.isin(new.ids, self.latest.ids) & ~np.isin(new.ids, ids), new.ids, ids)
+        fresh = (ids < 0).nonzero()[0]
         if self.highest_id + len(fresh) >= 2**31:
             raise InputError("the cluster ids have reached the largest INTEGER. Rebuild the history with smaller ones")
         ids[fresh] = self.highest_id + 1 + np.arange(len(fresh))
-        return replace(new, ids=ids)
+        return new.named(ids)
 
     def compare(self, new: Snapshot, *, stable: bool = False, distant: bool = False) -> Comparison:
         """What changed, in agreement with the ids that `carry` gives or, if `stable`, has given.
 
         `distant` says that other versions lie between, over which a cluster may have changed beyond recognition.
         """
-        found = self._by_rules(new)
-        old, links = found.old, found.links
-        ids = new.ids if stable else self._inherited(found)
-        _, before, after = np.intersect1d(old.ids, ids, return_indices=True)
-        heirs = set(zip(before.tolist(), after.tolist(), strict=True))
-        survivors = {(link.old, link.new) for link in links if link.change == "survived"}
-        if (stable and distant) or not survivors <= heirs <= {(link.old, link.new) for link in links}:
-            links = given_heirs(old, new, found.table, dict(sorted(heirs)), self.rules)
-        return replace(found, links=links, returns=self._returns(replace(new, ids=ids)))
+        old, (places, table) = self.latest, self._overlap(new)
+        transitions = Transitions(old, new, table, self.rules)
+        links = transitions.links()
+        named = new if stable else new.named(self._inherited(new, table, links))
+        heirs = named.find(old.ids)
+        kept = (heirs[links.old] == links.new) & (links.new >= 0)
+        agree = np.count_nonzero(kept) == np.count_nonzero(heirs >= 0) and kept[links.change == SURVIVED].all()
+        if (stable and distant) or not agree:
+            links = transitions.given_heirs(heirs)
+        return Comparison(old, new, places, table, links, returns(self._recalled(), old, named, self.rules))
 
-    def _by_rules(self, new: Snapshot) -> Comparison:
+    def _recalled(self) -> list[Snapshot]:
+        return [snapshot for _, snapshot in self._earlier]
+
+    def _overlap(self, new: Snapshot) -> tuple[tuple[Places, Places] | None, Overlap]:
         old = self.latest
         after = old.places and new.places and new.places.recoded(old.places.coding)
         places = (old.places, after) if old.places and after else None
-        table = overlap(old, new, places)
-        return Comparison(old, new, places, table, transitions(old, new, table, self.rules), {})
+        return places, overlap(old, new, places)
 
-    def _inherited(self, found: Comparison) -> Ints:
+    def _inherited(self, new: Snapshot, table: Overlap, links: Links) -> Ints:
         """The id of each new cluster, or -1. Claims are granted in the order of their strength."""
-        old, new, table = found.old, found.new, found.table
-        ids = np.full(len(new), -1, np.int64)
-        given = set()
+        old, ids, given = self.latest, [-1] * len(new), set()
 
-        def grant(id: int, y: int) -> None:
-            if ids[y] < 0 and id not in given:
-                ids[y] = id
-                given.add(id)
+        def grant(claimants: Ints, clusters: Ints, chosen: Bools | slice = slice(None)) -> None:
+            for id, y in zip(claimants[chosen].tolist(), clusters[chosen].tolist(), strict=True):
+                if ids[y] < 0 and id not in given:
+                    ids[y] = id
+                    given.add(id)
 
-        def by_place(link: Link) -> bool:
-            return link.new in (table.same_place.get(link.old), table.near_place.get(link.old))
+        change, xs, ys, shared = _claims(links, new, table)
+        by_place = (table.same_place[xs] == ys) | (table.near_place[xs] == ys)
+        close = likeness(shared, old.sizes[xs], new.sizes[ys]) > self.rules.threshold
+        grant(old.ids[xs], ys, (change != SPLIT) & (close | ((change == SURVIVED) & by_place)))
+        if len(given) < len(ids):
+            lost = likenesses(self._recalled(), old, new, self.rules)
+            grant(lost.id, lost.new, lost.matches & (lost.score > self.rules.threshold))
+            grant(old.ids[xs], ys)
+            grant(lost.id, lost.new, lost.matches & ~marked(len(new), ys)[lost.new])
+        return np.array(ids, np.int64)
 
-        # A survivor comes first; then the largest contributor to a merge, and the largest part of a split.
-        brought: Counter[int] = Counter()
-        for link in found.links:
-            brought[link.new] += round(link.shared) * (link.change == "merged")
-        # A few who join a crowd do not name it.
-        links = [
-            link
-            for link in found.links
-            if link.new >= 0 and (link.change != "merged" or supports(brought[link.new], new.sizes[link.new]))
-        ]
-        links.sort(
-            key=lambda k: (k.change != "survived", table.same_place.get(k.old) != k.new, -k.shared, k.old, k.new)
-        )
-        for link in links:
-            close = likeness(link.shared, old.sizes[link.old], new.sizes[link.new]) > self.rules.threshold
-            if link.change != "split" and (close or (link.change == "survived" and by_place(link))):
-                grant(old.ids[link.old], link.new)
-        lost = [] if (ids >= 0).all() else [match for match in self._likenesses(new) if match.matches]
-        for match in lost:
-            if match.score > self.rules.threshold:
-                grant(match.id, match.new)
-        for link in links:
-            grant(old.ids[link.old], link.new)
-        explained = {link.new for link in links}
-        for match in lost:
-            if match.new not in explained:
-                grant(match.id, match.new)
-        return ids
 
-    def _likenesses(self, new: Snapshot) -> list[Likeness]:
-        return likenesses((snapshot for _, snapshot in self._earlier), self.latest, new, self.rules)
-
-    def _returns(self, new: Snapshot) -> dict[int, Likeness]:
-        """The clusters whose ids were retired, each with the appearance that it is most like."""
-        returns = {}
-        absent = ~np.isin(new.ids, self.latest.ids)
-        for _, earlier in reversed(self._earlier):
-            _, xs, ys = np.intersect1d(earlier.ids, np.where(absent, new.ids, -1), return_indices=True)
-            for x, y in zip(xs.tolist(), ys.tolist(), strict=True):
-                returns[y] = Likeness(int(new.ids[y]), int(earlier.sizes[x]), y, 0, 0, 0, False)
-        best = reversed(self._likenesses(new)) if returns else ()
-        return returns | {match.new: match for match in best if match.new in returns and match.id == new.ids[match.new]}
+def _claims(links: Links, new: Snapshot, table: Overlap) -> Links:
+    """A survivor comes first; then the largest contributor to a merge, and the largest part of a split."""
+    change, xs, ys, shared = links
+    valid = ys >= 0
+    if len(merged := (change == MERGED).nonzero()[0]):  # a few who join a crowd do not name it
+        goals = ys[merged]
+        valid[merged] = supports(np.bincount(goals, np.rint(shared[merged]))[goals], new.sizes[goals])
+    order = np.lexsort((ys, xs, -shared, table.same_place[xs] != ys, change != SURVIVED))
+    order = order[valid[order]]
+    return Links(change[order], xs[order], ys[order], shared[order])

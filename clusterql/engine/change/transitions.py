@@ -4,15 +4,16 @@ The rules follow MONIC (Spiliopoulou, Ntoutsi, Theodoridis and Schult 2006). The
 that a cluster may survive by its place in feature space while its members pass through it.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from clusterql.engine.change.overlap import Overlap, supports
+from clusterql.engine.arrays import Bools, Floats, Ints
+from clusterql.engine.change.overlap import Overlap, least_support, supports
 from clusterql.engine.change.snapshot import Snapshot
 
+SURVIVED, SPLIT, MERGED, DISAPPEARED = range(4)
 # Clusters that bring less than this share of a new one do not account for it.
 _TOKEN_SHARE = 0.1
 
@@ -24,94 +25,83 @@ class Rules:
     memory: int = 12
 
 
-class Link(NamedTuple):
-    change: str  # survived, split, merged or disappeared
-    old: int
-    new: int  # -1 where it disappeared
-    shared: float
+class Links(NamedTuple):
+    """One for each old cluster, or for each part of one that split."""
+
+    change: Ints
+    old: Ints
+    new: Ints  # -1 where it disappeared
+    shared: Floats
 
 
-def transitions(old: Snapshot, new: Snapshot, table: Overlap, rules: Rules) -> list[Link]:
-    """At least one link for each old cluster."""
-    cells = _Cells(old, new, table, rules)
-    links = _apply_rules(cells, table.same_place, rules)
-    # A cluster that would end just as another would begin next to it has moved, and its members have passed through.
-    ended = {link.old for link in links if link.change in ("merged", "disappeared")}
-    explained = {link.new for link in links}
-    moved = {x: y for x, y in table.near_place.items() if x in ended and y not in explained}
-    return _apply_rules(cells, table.same_place | moved, rules) if moved else links
+def marked(count: int, clusters: Ints) -> Bools:
+    """Whether each of `count` clusters is among these. A last entry takes the index -1."""
+    marks = np.zeros(count + 1, np.bool_)
+    marks[clusters] = True
+    return marks
 
 
-def given_heirs(old: Snapshot, new: Snapshot, table: Overlap, heirs: dict[int, int], rules: Rules) -> list[Link]:
-    """The links where it is known which new cluster has each old one's id. No other can have survived."""
-    cells = _Cells(old, new, table, rules)
-    merges = {(link.old, link.new) for link in _apply_rules(cells, {}, rules) if link.change == "merged"}
-    links = _apply_rules(cells, heirs, rules)
-    joined = {link.new for link in links if link.change == "merged"}
-
-    def is_merge(link: Link) -> bool:
-        return heirs.get(link.old) != link.new or (link.new in joined and (link.old, link.new) in merges)
-
-    return [link._replace(change="merged") if link.change == "survived" and is_merge(link) else link for link in links]
-
-
-def _apply_rules(cells: "_Cells", same: dict[int, int], rules: Rules) -> list[Link]:
-    """`same` pairs clusters that are the same whatever their members did."""
-    links = _splits(cells, same, rules)
-    done = {link.old for link in links}
-    links += [Link("survived", x, y, cells.shared(x, y)) for x, y in same.items() if x not in done]
-    done |= same.keys()
-    taken = {link.new for link in links}
-    for y, matchers in cells.matchers.items():
-        brought = {x: shared for x, shared in matchers.items() if x not in done}
-        total = sum(brought.values())
-        if not brought or not (y in taken or cells.accounts_for(total, y)):
-            continue
-        largest = max(brought, key=brought.__getitem__)
-        alone = len(brought) == 1 or total - brought[largest] < rules.split_threshold * total
-        survivor = largest if alone and y not in taken else None
-        links += [Link("survived" if x == survivor else "merged", x, y, shared) for x, shared in brought.items()]
-    done = {link.old for link in links}
-    return links + [Link("disappeared", x, -1, 0) for x in range(len(cells.old_sizes)) if x not in done]
-
-
-class _Cells:
-    """The cells of an overlap table that are large enough to matter, for lookup."""
+class Transitions:
+    """The rules, on the cells of an overlap table that are large enough to matter."""
 
     def __init__(self, old: Snapshot, new: Snapshot, table: Overlap, rules: Rules) -> None:
-        self._table = table
-        self.shared = table.shared_by
-        self.old_sizes = old.sizes
-        self.old_common = table.old_common
-        self._needed = np.minimum(new.sizes / 5, np.sqrt(new.sizes))
-        self._needed = np.maximum(self._needed, _TOKEN_SHARE * table.new_common).tolist()
-        self.matchers: dict[int, dict[int, float]] = defaultdict(dict)  # by new cluster
-        self.pieces: dict[int, dict[int, float]] = defaultdict(dict)  # by old cluster
+        self._old_sizes, self._table, self._rules = old.sizes, table, rules
+        # By new cluster: the members that account for it.
+        self._needed = np.maximum(least_support(new.sizes), _TOKEN_SHARE * table.new_common)
         share = table.share
-        for x, y, shared in self._where((share > rules.threshold) & supports(table.shared, old.sizes[table.old])):
-            self.matchers[y][x] = shared
-        for x, y, shared in self._where(share >= rules.split_threshold):
-            self.pieces[x][y] = shared
+        # The threshold is a half or more, so an old cluster has one match at most.
+        self._matches = (share > rules.threshold) & supports(table.shared, old.sizes[table.old])
+        self._pieces = (share >= rules.split_threshold) & (table.shared >= self._needed[table.new])
 
-    def _where(self, chosen: np.ndarray) -> "zip[tuple[int, int, float]]":
-        table = self._table
-        return zip(table.old[chosen].tolist(), table.new[chosen].tolist(), table.shared[chosen].tolist(), strict=True)
+    def links(self) -> Links:
+        same = self._table.same_place
+        links = self._apply(same)
+        if not len(ended := links.old[links.change >= MERGED]):
+            return links
+        # One that would end just as another would begin next to it has moved, and its members have passed through.
+        near = self._table.near_place
+        moved = marked(len(same), ended)[:-1] & (near >= 0) & ~marked(len(self._needed), links.new)[near]
+        return self._apply(np.where(moved, near, same)) if moved.any() else links
 
-    def accounts_for(self, shared: float, y: int) -> bool:
-        return bool(shared >= self._needed[y])
+    def given_heirs(self, heirs: Ints) -> Links:
+        """The links where it is known which new cluster has each old one's id, or -1. No other can have survived."""
+        free, links = self._apply(np.full(len(heirs), -1)), self._apply(heirs)
+        merged_into = np.full(len(heirs), -1)
+        merged_into[free.old[free.change == MERGED]] = free.new[free.change == MERGED]
+        joined = marked(len(self._needed), links.new[links.change == MERGED])
+        merges = (heirs[links.old] != links.new) | (joined[links.new] & (merged_into[links.old] == links.new))
+        return links._replace(change=np.where((links.change == SURVIVED) & merges, MERGED, links.change))
 
+    def _apply(self, same: Ints) -> Links:
+        """`same` has for each old cluster the new one that it is whatever its members did, or -1."""
+        table, count = self._table, len(self._needed)
+        free = self._matches & (same < 0)[table.old]
+        parts = self._parts(same, free)
+        split = marked(len(same), table.old[parts])[:-1]
+        goals = np.where(split, -1, same)
+        taken = marked(count, np.concatenate((goals, table.new[parts])))
+        change = np.where(goals < 0, DISAPPEARED, SURVIVED)
+        if len(cells := (free & ~split[table.old]).nonzero()[0]):
+            xs, ys, shared = table.old[cells], table.new[cells], table.shared[cells]
+            total, held = np.bincount(ys, shared)[ys], taken[ys]
+            arrives = held | (total >= self._needed[ys])
+            alone = ~held & (total - shared < self._rules.split_threshold * total)
+            goals[xs[arrives]], change[xs[arrives]] = ys[arrives], np.where(alone, SURVIVED, MERGED)[arrives]
+        old = np.arange(len(same))
+        if len(parts):
+            change = np.append(change[~split], np.full(len(parts), SPLIT))
+            old, goals = np.append(old[~split], table.old[parts]), np.append(goals[~split], table.new[parts])
+        return Links(change, old, goals, table.shared_by(old, goals))
 
-def _splits(cells: _Cells, same: dict[int, int], rules: Rules) -> list[Link]:
-    holders = {y: x for x, y in same.items()}
-
-    def is_part(x: int, y: int, shared: float) -> bool:
-        rivals = sum(n for other, n in cells.matchers.get(y, {}).items() if other != x and other not in same)
-        return holders.get(y, x) == x and cells.accounts_for(shared, y) and not cells.accounts_for(rivals, y)
-
-    links = []
-    for x, pieces in cells.pieces.items():
-        parts = {y: shared for y, shared in pieces.items() if is_part(x, y, shared)} if len(pieces) > 1 else {}
-        total = sum(parts.values())
-        if len(parts) > 1 and total > rules.threshold * cells.old_common[x] and supports(total, cells.old_sizes[x]):
-            links += [Link("split", x, y, shared) for y, shared in parts.items()]
-    return links
+    def _parts(self, same: Ints, free: Bools) -> Ints:
+        """The cells that are parts of a split. `free` are the matches of the clusters without a `same`."""
+        table, cells = self._table, self._pieces.nonzero()[0]
+        xs = table.old[cells]
+        if not (xs[1:] == xs[:-1]).any():
+            return cells[:0]
+        ys, shared, count = table.new[cells], table.shared[cells], len(self._needed)
+        rivals = np.bincount(table.new[free], table.shared[free], count)[ys] - shared * free[cells]
+        own = (~marked(count, same)[ys] | (same[xs] == ys)) & (rivals < self._needed[ys])
+        total = np.bincount(xs, shared * own)[xs]
+        enough = (total > self._rules.threshold * table.old_common[xs]) & supports(total, self._old_sizes[xs])
+        return cells[own & enough & (np.bincount(xs, own)[xs] > 1)]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.change.places import as_copies
 from clusterql.engine.labels import dense
 from clusterql.engine.metrics.choice import Trial, best, survey
 from clusterql.engine.metrics.criteria import Scores
@@ -15,8 +16,7 @@ _WIDEST = 40  # of the k that are tried
 
 def weighted_kmeans(centres: Floats, weights: Floats, k: int | None, seed: int) -> Labels:
     """A weight becomes a number of copies, which k-means takes as it is. Without k, the best silhouette decides."""
-    quotas = weights * min(1, _COPIES * len(weights) / weights.sum())
-    copies = np.diff(np.rint(np.cumsum(quotas)).astype(np.int64), prepend=0)
+    copies = as_copies(weights, min(weights.sum(), _COPIES * len(weights)))
     heaviest = np.argsort(-weights, kind="stable")[: k or 1]
     copies[heaviest] = np.maximum(copies[heaviest], 1)
     points = np.repeat(centres, copies, axis=0)

@@ -1,21 +1,19 @@
 """`cluster_changes` and `cluster_lineage`: a row for each link between an old and a new cluster."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from clusterql.engine.arrays import Bools, Ints
 from clusterql.engine.change import survivors
 from clusterql.engine.change.recognition import REMNANT
 from clusterql.engine.change.snapshot import Snapshot
 from clusterql.engine.change.tracker import Comparison, Tracker
+from clusterql.engine.change.transitions import SURVIVED, marked
 from clusterql.engine.labels import relabel
 from clusterql.sql import diff
 from clusterql.sql.history import History
 from clusterql.sql.schema import Schema
 from clusterql.sql.text import PREFIX, identifier, listed
-from clusterql.udfs import frames
 from clusterql.udfs.binding import Call
 from clusterql.udfs.frames import Frame, Texts
 from clusterql.udfs.history import recall
@@ -23,7 +21,8 @@ from clusterql.udfs.history.reading import Versions, history_of, snapshots
 from clusterql.udfs.history.recall import GROUP
 from clusterql.udfs.steps import Options, python_step, step
 
-CHANGES = ("survived", "split", "merged", "disappeared", "emerged", "returned")
+CHANGES = ("survived", "split", "merged", "disappeared", "emerged", "returned")  # the first four are the engine's
+_EMERGED, _RETURNED = 4, 5
 COLUMNS = {
     "change": "VARCHAR",
     "old_cluster": "BIGINT",
@@ -79,18 +78,16 @@ def _links(call: Call, history: History, rows: str, pairs: str) -> tuple[str, st
 def link_versions(options: Options, given: dict[str, Frame]) -> Frame:
     before = dict(zip(given["pairs"]["version"].tolist(), given["pairs"]["before"].tolist(), strict=True))
     after = {earlier: version for version, earlier in before.items()}
-    parts = []
+    rules, found = recall.rules(options), _Found()
     for group, versions in snapshots(options, given):
-        tracker = Tracker(recall.rules(options))
+        tracker = Tracker(rules)
         for version, snapshot in _with_gaps(versions, after):
             if version in before:
                 tracker.reach(before[version])
-                part = _rows(tracker.compare(snapshot, stable=options["stable"], distant=options["distant"]))
-                count = frames.length(part)
-                parts.append(part | {GROUP: np.full(count, group), "version": np.full(count, version)})
+                comparison = tracker.compare(snapshot, stable=options["stable"], distant=options["distant"])
+                found.add(group, version, comparison)
             tracker.remember(version, snapshot)
-    result = frames.concatenate(parts)
-    return result | {_ORDER: np.arange(frames.length(result))}
+    return found.frame()
 
 
 def _with_gaps(versions: Iterator[tuple[int, Snapshot]], after: dict[int, int]) -> Iterator[tuple[int, Snapshot]]:
@@ -105,65 +102,70 @@ def _with_gaps(versions: Iterator[tuple[int, Snapshot]], after: dict[int, int]) 
         yield expected, Snapshot.empty()
 
 
-class _Row(NamedTuple):
-    """-1 stands for NULL."""
+class _Found:
+    """The rows of all comparisons. They may be many and tiny, so what can wait is done for all at once."""
 
-    change: int
-    old_id: int = -1
-    old_size: int = -1
-    new: int = -1  # the two clusters' positions in their snapshots
-    old: int = -1
-    overlap: float = -1
-    shared_members: float = -1
+    def __init__(self) -> None:
+        self._marks: list[tuple[int, int, int]] = []  # group, version, number of rows
+        self._columns: list[list[np.ndarray]] = []  # -1 stands for NULL
+        self._rows = 0
+        self._placed: list[np.ndarray] = []  # the rows of survivors that have a place
+        self._measures: list[np.ndarray] = []
+        self._names: list[tuple[str, ...]] = []
 
+    def add(self, group: int, version: int, comparison: Comparison) -> None:
+        old, new, table, returns = comparison.old, comparison.new, comparison.table, comparison.returns
+        change, xs, ys, shared = comparison.links
+        if comparison.places and len(survived := (change == SURVIVED).nonzero()[0]):
+            self._placed.append(self._rows + survived)
+            self._measures.append(survivors.measured(*comparison.places, xs[survived], ys[survived]))
+            self._names.append(comparison.places[0].coding.names)
+        parts = [(change, old.ids[xs], old.sizes[xs], ys, table.share_of(xs, shared), table.members(shared))]
+        if count := len(returns.new):
+            parts.append((np.full(count, _RETURNED), *returns[:3], returns.share, returns.shared))
+        if len(emerged := (~marked(len(new), np.concatenate((ys, returns.new)))[:-1]).nonzero()[0]):
+            none = np.full(len(emerged), -1)
+            parts.append((np.full(len(emerged), _EMERGED), none, none, emerged, none, none))
+        self._columns += [[*part, relabel(part[3], new.ids), relabel(part[3], new.sizes)] for part in parts]
+        self._marks.append((group, version, count := len(xs) + count + len(emerged)))
+        self._rows += count
 
-def _link_rows(comparison: Comparison) -> list[_Row]:
-    old, table = comparison.old, comparison.table
-    ids, sizes, common = old.ids.tolist(), old.sizes.tolist(), table.old_common.tolist()
-    rows = [
-        _Row(
-            CHANGES.index(change), ids[x], sizes[x], y, x, shared and shared / common[x], shared * (not table.by_place)
+    def frame(self) -> Frame:
+        if not self._rows:
+            return {}
+        groups, versions, counts = np.array(self._marks).T
+        change, old_id, old_size, y, *amounts, new_id, new_size = map(np.concatenate, zip(*self._columns, strict=True))
+        overlap, shared = np.where(y < 0, -1.0, amounts)
+        numbers = {_OLD: old_id, _NEW: new_id, "overlap": overlap, "shared_members": shared}
+        numbers |= {"old_size": old_size, "new_size": new_size}
+        frame: Frame = {name: np.ma.masked_less(column, 0) for name, column in numbers.items()}
+        grown = np.where(change == SURVIVED, survivors.size_change(old_size, new_size, shared) + 1, -1)
+        frame |= {"change": Texts(change, CHANGES), "size_change": Texts(grown, ("shrank", "steady", "grew"))}
+        order = np.empty(self._rows, np.int64)
+        order[np.lexsort((y, old_id, old_id < 0, np.arange(len(counts)).repeat(counts)))] = np.arange(self._rows)
+        return (
+            frame | self._movement() | {GROUP: groups.repeat(counts), "version": versions.repeat(counts), _ORDER: order}
         )
-        for change, x, y, shared in comparison.links
-    ]
-    rows += [
-        _Row(CHANGES.index("returned"), match.id, match.size, y, -1, match.share, match.shared)
-        for y, match in comparison.returns.items()
-    ]
-    unexplained = set(range(len(comparison.new))) - {row.new for row in rows}
-    rows += [_Row(CHANGES.index("emerged"), new=y) for y in unexplained]
-    return sorted(rows, key=lambda row: (row.old_id < 0, row.old_id, row.new))
 
-
-def _rows(comparison: Comparison) -> Frame:
-    rows = _link_rows(comparison)
-    change, old_id, old_size, y, x = np.array([row[:5] for row in rows], np.int64).reshape(-1, 5).T
-    overlap, shared = np.where(y < 0, -1, np.array([row[5:] for row in rows], np.float64).reshape(-1, 2).T)
-    new_id, new_size = relabel(y, comparison.new.ids), relabel(y, comparison.new.sizes)
-    numbers = {_OLD: old_id, _NEW: new_id, "overlap": overlap, "shared_members": shared}
-    numbers |= {"old_size": old_size, "new_size": new_size}
-    frame: Frame = {name: np.ma.masked_less(column, 0) for name, column in numbers.items()}
-    survived = change == CHANGES.index("survived")
-    grown = np.where(survived, survivors.size_change(old_size, new_size, shared) + 1, -1)
-    frame |= {"change": Texts(change, CHANGES), "size_change": Texts(grown, ("shrank", "steady", "grew"))}
-    return frame | _movement(comparison, x, y, survived)
-
-
-def _movement(comparison: Comparison, x: Ints, y: Ints, survived: Bools) -> Frame:
-    spread, centre, most = np.full((3, len(x)), -1)
-    ratio, shift = np.full((2, len(x)), np.nan)
-    names: tuple[str, ...] = ()
-    if comparison.places and survived.any():
-        moved = survivors.movement(*comparison.places, x[survived], y[survived])
-        spread[survived], centre[survived] = moved.spread_change + 1, moved.shifted
-        # Rounded, since the last digits depend on which rows were read beside these.
-        ratio[survived], shift[survived] = moved.spread_ratio.round(6), moved.shift.round(6)
-        most[survived] = np.where(shift[survived] == 0, -1, moved.moved_most)
-        names = comparison.places[0].coding.names
-    return {
-        "spread_change": Texts(spread, ("tightened", "steady", "loosened")),
-        "centre_change": Texts(centre, ("steady", "shifted")),
-        "spread_ratio": ratio,
-        "centre_shift": shift,
-        "moved_most": Texts(most, names),
-    }
+    def _movement(self) -> Frame:
+        spread, centre, most = np.full((3, self._rows), -1)
+        ratio, shift = np.full((2, self._rows), np.nan)
+        words: list[str] = []
+        starts = {}  # versions may differ in their features
+        for names in dict.fromkeys(self._names):
+            starts[names] = len(words)
+            words += names
+        if self._placed:
+            rows, moved = np.concatenate(self._placed), survivors.movement(np.concatenate(self._measures))
+            spread[rows], centre[rows] = moved.spread_change + 1, moved.shifted
+            # Rounded, since the last digits depend on which rows were read beside these.
+            ratio[rows], shift[rows] = moved.spread_ratio.round(6), moved.shift.round(6)
+            offsets = np.repeat([starts[names] for names in self._names], [len(part) for part in self._placed])
+            most[rows] = np.where((shift[rows] == 0) | (moved.moved_most < 0), -1, moved.moved_most + offsets)
+        return {
+            "spread_change": Texts(spread, ("tightened", "steady", "loosened")),
+            "centre_change": Texts(centre, ("steady", "shifted")),
+            "spread_ratio": ratio,
+            "centre_shift": shift,
+            "moved_most": Texts(most, words),
+        }

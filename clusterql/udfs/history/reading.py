@@ -44,8 +44,8 @@ class Versions:
     labels: Tokens
 
     @classmethod
-    def of(cls, call: Call, history: History, rows: str) -> "Versions":
-        """`rows` are those of the history's that are needed."""
+    def of(cls, call: Call, history: History, rows: str, further: dict[str, str] | None = None) -> "Versions":
+        """`rows` are those of the history's that are needed, and `further` is what else to read of them."""
         pipeline: Pipeline = call.pipeline
         groups = Tokens(pipeline, (rows, history.per), ranked=True)
         keys = Tokens(pipeline, (rows, history.item))
@@ -54,7 +54,7 @@ class Versions:
         coded = labels.encode(keys.encode(grouped, history.item, KEY), [history.cluster], _LABEL)
         named = features.named(call, history.schema)
         columns = {"group": GROUP, "version": "version", "cluster": _LABEL} | ({"key": KEY} if history.item else {})
-        columns |= features.stored(named, history.schema) | recall.compared_terms(history.schema)
+        columns |= features.stored(named, history.schema) | recall.compared_terms(history.schema) | (further or {})
         inputs = {"rows": (f"{coded} WHERE cluster IS NOT NULL AND version IS NOT NULL AND {KEY} IS NOT NULL", columns)}
         if history.has(layout.FEATURES) and not (named or layout.holds_terms(history.schema)):
             # Which columns a version used is in its rows, so all that may have served are read.

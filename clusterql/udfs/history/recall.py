@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from clusterql.engine.change.snapshot import Snapshot
 from clusterql.engine.change.terms import COMPARED
 from clusterql.engine.change.tracker import Tracker
 from clusterql.engine.change.transitions import Rules
-from clusterql.engine.labels import dense
+from clusterql.engine.labels import argsort, dense
 from clusterql.errors import InputError
 from clusterql.sql.history import HIGHEST_ID, History, holds_terms
 from clusterql.sql.pipeline import Pipeline
@@ -148,16 +149,24 @@ def snapshot(frame: Frame, described: Sequence[Options]) -> Snapshot:
             raise InputError("a version of a model must have each cluster once. If it has groups, give per := [...]")
         terms = documents.weighted(frame["terms"], frame["weights"])[0]
         return Snapshot.of_terms(frame["cluster"], frame["size"], terms)
-    coded = None
+    keys, coded = frame.get("key"), None
     if described and all(features.slot(feature["name"]) in frame for feature in described):
-        coded = features.coded(frame, described)
-    return Snapshot.of(frame["cluster"], frame.get("key"), coded if coded and len(coded.rows) else None)
+        from clusterql.engine.features import encode
+
+        # The keys' order fixes the sums as well as the values' does, and stored rows are often in it already.
+        if keys is not None and (keys[1:] < keys[:-1]).any():
+            read = ("cluster", "key", "weight", *(features.slot(feature["name"]) for feature in described))
+            frame = frames.take({name: frame[name] for name in read if name in frame}, argsort(keys))
+        unit = described[0]["transform"] == features.UNIT
+        coded = encode(features.blocks(frame, described), reorder=keys is None, unit=unit)
+    found = Snapshot.of(frame["cluster"], frame.get("key"), coded if coded and len(coded.rows) else None)
+    return replace(found, weights=frame["weight"]) if coded and "weight" in frame else found
 
 
 def trackers(given: dict[str, Frame], options: Options) -> dict[int, Tracker]:
     """A tracker for any group, which knows the group's past if there is one. The latest version counts as 0."""
     latest, highest = (int(given["marks"][mark][0]) for mark in ("latest", "highest")) if "marks" in given else (0, -1)
-    found: dict[int, Tracker] = defaultdict(lambda: Tracker(rules(options), highest))
+    found: dict[int, Tracker] = defaultdict(partial(Tracker, rules(options), highest))
     for group, rows in frames.split(given.get("past", {}), "group"):
         for version, frame in frames.split(rows, "version"):
             found[group].remember(version - latest, snapshot(frame, options["features"]))

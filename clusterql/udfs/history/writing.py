@@ -3,7 +3,7 @@
 import numpy as np
 
 from clusterql.engine.arrays import Ints
-from clusterql.engine.labels import positions, relabel
+from clusterql.engine.labels import relabel
 from clusterql.errors import InputError
 from clusterql.sql import history as layout
 from clusterql.sql.history import History
@@ -22,7 +22,7 @@ from clusterql.udfs.models.layout import PER, STATE, is_model
 from clusterql.udfs.steps import Options, python_step, step
 
 _ID, _RECORD, _FIRST, _HIGHEST, _SHARES = (PREFIX + name for name in ("id", "record", "first", "highest", "shares"))
-_UNPLACED = -(2**62)
+_PLACED, _UNPLACED = PREFIX + "placed", -(2**62)
 
 
 AS_OF = Argument(
@@ -220,20 +220,19 @@ def identify(options: Options, given: dict[str, Frame]) -> Frame:
         placed = labels != _UNPLACED
         snapshot = recall.snapshot(rows if placed.all() else frames.take(rows, placed), options["features"])
         carried = snapshot if first else trackers[group].carry(snapshot, trusted=options["carried"])
-        order = np.argsort(snapshot.ids)
-        ids = np.where(labels < 0, -1, relabel(positions(snapshot.ids[order], labels), carried.ids[order]))
-        rank = rows["key" if "key" in rows else "row"]
-        record = features.record(recorded, snapshot.places.coding if snapshot.places else None)
-        headers = recall.headers(np.maximum(labels, -2), rank, record)
-        locks = (rank == rank.min()) & (not parts)
-        parts.append({ROW: rows["row"], _ID: np.ma.array(ids, mask=~placed), _RECORD: headers, _FIRST: locks})
+        rank, coding = rows["key" if "key" in rows else "row"], snapshot.places.coding if snapshot.places else None
+        part = {ROW: rows["row"], _ID: relabel(snapshot.find(labels), carried.ids), _PLACED: placed}
+        part[_RECORD] = recall.headers(np.maximum(labels, -2), rank, features.record(recorded, coding))
+        part[_FIRST] = np.zeros(len(rank), np.bool_) if parts else rank == rank.min()
         if "shares" in rows:
-            parts[-1][_SHARES] = _reordered(rows["shares"], carried.ids[order])
+            part[_SHARES] = _reordered(rows["shares"], carried.ids[np.argsort(snapshot.ids)])
+        parts.append(part)
     if not parts:
         return {}
     result = frames.by_row(frames.concatenate(parts), ROW)
-    highest = max(np.ma.getdata(result[_ID]).max(), trackers[-1].highest_id, *(t.highest_id for t in trackers.values()))
-    return result | {_HIGHEST: np.full(frames.length(result), highest)}
+    highest = max(result[_ID].max(), trackers[-1].highest_id, *(t.highest_id for t in trackers.values()))
+    ids = np.ma.array(result[_ID], mask=~result.pop(_PLACED))
+    return result | {_ID: ids, _HIGHEST: np.full(len(ids), highest)}
 
 
 def _reordered(shares: Lists, ids: Ints) -> Lists:
