@@ -12,7 +12,7 @@ from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.change.snapshot import Snapshot
 from clusterql.engine.change.tracker import Tracker
 from clusterql.engine.change.transitions import Rules
-from clusterql.engine.labels import dense, positions, relabel
+from clusterql.engine.labels import dense, relabel
 from clusterql.engine.streams.micro import Algorithm, Micro
 from clusterql.engine.streams.stream import Stream, elapsed
 from clusterql.errors import InputError
@@ -34,17 +34,19 @@ def label(algorithm: Algorithm, stream: Stream) -> Labelled:
     """Rows that are out of the order of time, as those that smoothing borrows are, are fed in their place."""
     order = np.argsort(stream.times, kind="stable") if (stream.times[1:] < stream.times[:-1]).any() else slice(None)
     stream, ids = stream[order], np.empty(len(stream), np.int32)
-    ids[order] = follow(algorithm, Micro.empty(stream.scaled), stream, stream.times[0], Tracker(Rules()))
+    ids[order] = follow(algorithm, Micro.empty(stream.scaled), stream, stream.times[0], None)
     distinct, codes = dense(ids)
     return Labelled(codes - np.int32(distinct[0] < 0))
 
 
-def follow(algorithm: Algorithm, micro: Micro, stream: Stream, origin: float, tracker: Tracker) -> Labels:
-    """The ids of rows that follow those in `micro`, whose clusters are the tracker's version 0."""
+def follow(algorithm: Algorithm, micro: Micro, stream: Stream, origin: float, tracker: Tracker | None) -> Labels:
+    """The ids of rows that follow those in `micro`, whose clusters are the tracker's version 0 if it has any."""
     clock, scaled = clock_of(algorithm, micro, stream.times, origin), stream.scaled
-    # Stages are counted from the end, so that the last is whole. The first, which has least to go by, takes the rest.
-    stages = np.minimum((clock[-1] - clock) / algorithm.stage, (clock[-1] - clock[0]) / algorithm.stage - 1)
-    stops = [*(np.flatnonzero(np.diff(np.floor(np.maximum(stages, 0)))) + 1), len(stream)]
+    stops = [len(stream)]
+    if (spanned := (clock[-1] - clock[0]) / algorithm.stage) >= 2:
+        # Stages are counted from the end, so that the last is whole. The first has least to go by, and takes the rest.
+        stages = np.floor(np.minimum((clock[-1] - clock) / algorithm.stage, spanned - 1))
+        stops, tracker = [*(np.flatnonzero(np.diff(stages)) + 1), *stops], tracker or Tracker(Rules())
     if len(stops) > MOST_STAGES:
         raise InputError(
             f"the stream is forgotten {len(stops):,} times over, and would have to be clustered as often. "
@@ -53,7 +55,8 @@ def follow(algorithm: Algorithm, micro: Micro, stream: Stream, origin: float, tr
     ids = np.empty(len(stream), np.int32)
     for version, rows in enumerate(map(slice, [0, *stops], stops), 1):
         micro = algorithm.absorb(micro, stream.points[rows], clock[rows], scaled)
-        labels = carried(tracker, version, algorithm.group(micro, scaled), micro)
+        labels = algorithm.group(micro, scaled)
+        labels = carried(tracker, version, labels, micro) if tracker else labels
         ids[rows] = algorithm.anchors(micro, labels, scaled).assign(micro.placed(stream.points[rows], scaled))
     return ids
 
@@ -62,4 +65,4 @@ def carried(tracker: Tracker, version: int, labels: Ints, micro: Micro) -> Label
     """The micro-clusters' labels as the ids that they inherit."""
     snapshot = Snapshot.of(labels, micro.ids)
     tracker.remember(version, tracker.carry(snapshot))
-    return relabel(snapshot.members, tracker.latest.ids)[positions(snapshot.keys, micro.ids)].astype(np.int32)
+    return relabel(snapshot.find(labels), tracker.latest.ids).astype(np.int32)

@@ -104,7 +104,7 @@ def feed(options: Options, given: dict[str, Frame]) -> Frame:
         return {}
     algorithm = packing.algorithm(options, known)
     trackers: dict[int, Tracker] = defaultdict(lambda: Tracker(Rules()))
-    parts, size = [], 0
+    parts, states, size = [], [], 0
     for period, batch in list(frames.split(rows, "period")) or [(0, rows)]:
         for group, frame in frames.split(batch, "group"):
             runtime.checkpoint()
@@ -112,13 +112,23 @@ def feed(options: Options, given: dict[str, Frame]) -> Frame:
                 known[group] = after
         for group, stored in known.items():
             part = _by_period(stored, trackers[group], period, options) if period else _rows(stored, options)
-            parts.append(
-                part | {GROUP: np.full(len(stored.labels), group), PERIOD_TOKEN: np.full(len(stored.labels), period)}
-            )
+            parts.append(part)
+            states.append((group, period, stored.state))
             if period and (size := size + len(stored.labels)) > MOST_ROWS:
                 raise InputError(f"the periods' states would have over {MOST_ROWS:,} rows. Use longer periods")
-    result = frames.concatenate(parts)
-    return fitting.over_groups(result) if result and options["period"] else result
+    if not parts:
+        return {}
+    result = frames.concatenate(parts) | _of_states(states, [frames.length(part) for part in parts])
+    return fitting.over_groups(result) if options["period"] else result
+
+
+def _of_states(found: "list[tuple[int, int, State]]", rows: list[int]) -> Frame:
+    """The columns that tell of a whole state, for each group, period and state with so many rows."""
+    groups, periods, states = zip(*found, strict=True)
+    marks = zip(*((state.watermark, state.micro.rows, state.late_rows) for state in states), strict=True)
+    named = zip([GROUP, PERIOD_TOKEN, WATERMARK, *_COUNTS], [groups, periods, *marks], strict=True)
+    packed = {PREFIX + name: column for name, column in packing.pack(states, rows).items()}
+    return {name: np.repeat(values, rows) for name, values in named} | packed
 
 
 def _fed(algorithm: "Algorithm", stored: Stored | None, frame: Frame, options: Options) -> Stored | None:
@@ -162,9 +172,7 @@ def _rows(stored: Stored, options: Options) -> Frame:
     radii = np.sqrt((micro.scatters * micro.factors(state.scaled) ** 2).sum(axis=1) / micro.weights)
     part = {ID: micro.ids, "cluster": stored.labels, "weight": state.algorithm.weights(micro), "radius": radii}
     part |= packing.centres(micro.means, options["centres"], options)
-    marks = zip([WATERMARK, *_COUNTS], [state.watermark, micro.rows, state.late_rows], strict=True)
-    part = frames.take(part, np.argsort(micro.ids)) | {name: np.full(len(radii), value) for name, value in marks}
-    return part | {PREFIX + name: column for name, column in packing.pack(state, len(radii)).items()}
+    return frames.take(part, np.argsort(micro.ids))
 
 
 def _by_period(stored: Stored, tracker: Tracker, period: int, options: Options) -> Frame:

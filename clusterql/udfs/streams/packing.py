@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,15 +56,24 @@ def _checksum(header: str, arrays: dict[str, np.ndarray]) -> int:
     return total
 
 
-def pack(state: "State", rows: int) -> Frame:
-    """`FIELDS` and "batches", on the first of so many rows."""
-    settings = asdict(state.algorithm)  # type: ignore[call-overload]
-    header = {"format": _FORMAT, "settings": settings, "scaled": state.scaled.tolist(), "late_rows": state.late_rows}
-    text = json.dumps(header | {"origin": state.origin, "watermark": state.watermark})
-    arrays = state.closed._asdict() | vars(state.receipts) | {"open_rows": state.open_rows}
-    first = {name: Lists(values.ravel(), np.array([0, values.size])) for name, values in arrays.items()}
-    first |= {"header": Texts.of([text]), "checksum": np.array([_checksum(text, arrays)])}  # type: ignore[dict-item]
-    return {name: frames.padded(column, rows - 1) for name, column in first.items()}
+def pack(states: "Sequence[State]", rows: Sequence[int]) -> Frame:
+    """`FIELDS` and "batches" of each state, on the first of its so many rows."""
+    firsts, count = np.cumsum([0, *rows[:-1]]), sum(rows)
+    texts = [_header(state) for state in states]
+    arrays = [state.closed._asdict() | vars(state.receipts) | {"open_rows": state.open_rows} for state in states]
+    codes, checksums = np.full(count, -1), np.ma.masked_all(count, np.int64)
+    codes[firsts], checksums[firsts] = np.arange(len(states)), list(map(_checksum, texts, arrays))
+    packed: Frame = {"header": Texts(codes, texts), "checksum": checksums}
+    for name in (*_ARRAYS, "batches"):
+        lengths = np.zeros(count + 1, np.int64)
+        lengths[firsts + 1] = [each[name].size for each in arrays]
+        packed[name] = Lists(np.concatenate([each[name] for each in arrays], axis=None), lengths.cumsum())
+    return packed
+
+
+def _header(state: "State") -> str:
+    header = {"format": _FORMAT, "settings": vars(state.algorithm), "scaled": state.scaled.tolist()}
+    return json.dumps(header | {"late_rows": state.late_rows, "origin": state.origin, "watermark": state.watermark})
 
 
 def unpack(method: str, stored: Frame, row: int) -> "State":
