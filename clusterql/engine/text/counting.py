@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.text.rows import drain, offsets_of, row_blocks, rows_of
+from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.text.rows import Part, offsets_of, row_blocks, rows_of, stacked
 from clusterql.engine.text.tokens import Tokens, tokenize
 from clusterql.engine.text.utf8 import Utf8
+from clusterql.engine.topics import sparse
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.errors import InputError
 
@@ -20,27 +21,28 @@ def count(tokens: Tokens, weights: Floats | None = None) -> Corpus:
     if weights is not None and len(weights) and not 0 <= weights.min() <= weights.max() < np.inf:
         raise InputError("the weights of terms must be finite and not negative; filter out the rows where they are not")
 
-    def count_block(block: tuple[int, int]) -> tuple[Ints, Labels, Floats | Ints]:
+    def count_block(block: tuple[int, int]) -> Part:
         offsets = tokens.offsets[block[0] : block[1] + 1]
-        cells = slice(offsets[0], offsets[-1])
-        keys = rows_of(offsets) << 32 | tokens.terms[cells]
-        if weights is None:
-            keys, sums = np.unique(keys, return_counts=True)
-            sums = sums.astype(np.uint32)
-        else:
-            # Repeats are added from the least up, so that their order does not show in the rounding.
-            order = np.argsort(keys)
-            if not np.diff(keys[order]).all():
-                order = np.lexsort((weights[cells], keys))
-            order = order[weights[cells][order] > 0]
-            firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-            keys, sums = keys[order[firsts]], np.add.reduceat(weights[cells][order], firsts, dtype=np.float64)
-        return np.bincount(keys >> 32, minlength=len(offsets) - 1), keys.astype(np.int32), sums
+        cells, offsets = slice(offsets[0], offsets[-1]), offsets - offsets[0]
 
-    blocks = row_blocks(tokens.offsets, _BLOCK_TOKENS)
-    lengths, terms, counts = map(list, zip(*runtime.parallel(count_block, blocks), strict=True))
-    offsets = offsets_of(np.concatenate(lengths))
-    return Corpus(offsets, drain(terms, np.int32), drain(counts, np.float64), tokens.vocabulary)
+        def added(terms: Labels, values: Floats) -> Part:
+            rows = sparse.rows_of(offsets, terms, values, len(tokens.vocabulary))
+            return sparse.sums_of(rows, sparse.each_alone(rows.height), 0, rows.height, rows.sizes)
+
+        if weights is None:
+            lengths, terms, sums = added(tokens.terms[cells], np.ones(offsets[-1]))
+            return lengths, terms.copy(), sums.astype(np.uint32)
+        lengths, terms, sums = added(tokens.terms[cells], weights[cells])
+        if len(terms) < offsets[-1]:
+            # Repeats are added from the least up, so that their order does not show in the rounding.
+            order = np.lexsort((weights[cells], rows_of(offsets)))
+            lengths, terms, sums = added(tokens.terms[cells][order], weights[cells][order])
+        if sums.all():
+            return lengths, terms, sums
+        kept = np.flatnonzero(sums)
+        return np.diff(np.searchsorted(kept, offsets_of(lengths))), terms[kept], sums[kept]
+
+    return Corpus(*stacked(runtime.parallel(count_block, row_blocks(tokens.offsets, _BLOCK_TOKENS))), tokens.vocabulary)
 
 
 def count_texts(texts: Utf8, *, language: str = "auto", stop_words: Sequence[str] = ()) -> Corpus:

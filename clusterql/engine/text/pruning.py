@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Bools, Floats, Ints, Labels
-from clusterql.engine.text.rows import drain, offsets_of, row_blocks
+from clusterql.engine.arrays import Bools, Ints, Labels
+from clusterql.engine.text.rows import Part, row_blocks, stacked
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.errors import InputError
 
@@ -49,7 +49,6 @@ def prune(
 
 def onto(corpus: Corpus, vocabulary: Sequence[str]) -> Corpus:
     """The same documents over another sorted vocabulary, without the terms that it lacks."""
-
     if corpus.vocabulary == vocabulary:
         return corpus
 
@@ -83,13 +82,11 @@ def _why_none_is_left(frequencies: Ints, documents: int, min_documents: int, max
 def _renumber(corpus: Corpus, positions: Labels, vocabulary: Sequence[str]) -> Corpus:
     """`positions` ascend, apart from -1 for a term to drop."""
 
-    def renumber_block(block: tuple[int, int]) -> tuple[Ints, Labels, Floats]:
+    def renumber_block(block: tuple[int, int]) -> Part:
         offsets = corpus.offsets[block[0] : block[1] + 1]
         cells = slice(offsets[0], offsets[-1])
         terms = positions[corpus.terms[cells]]
         kept = np.flatnonzero(terms >= 0)
         return np.diff(np.searchsorted(kept, offsets - offsets[0])), terms[kept], corpus.counts[cells][kept]
 
-    blocks = row_blocks(corpus.offsets, _BLOCK_CELLS)
-    lengths, terms, counts = map(list, zip(*runtime.parallel(renumber_block, blocks), strict=True))
-    return Corpus(offsets_of(np.concatenate(lengths)), drain(terms, np.int32), drain(counts, np.float64), vocabulary)
+    return Corpus(*stacked(runtime.parallel(renumber_block, row_blocks(corpus.offsets, _BLOCK_CELLS))), vocabulary)

@@ -37,7 +37,7 @@ class Trial(NamedTuple):
 
 def coherence_of(model: Topics, corpus: Corpus, n: int) -> tuple[Floats, Floats]:
     top = top_terms(model, n)
-    return coherence(np.split(top.term, np.searchsorted(top.cluster, np.arange(1, len(model)))), corpus)
+    return coherence(np.split(top.term, top.offsets[1:-1]), corpus)
 
 
 def scores(model: Topics, corpus: Corpus, log_likelihood: LogLikelihood | None) -> Scores:

@@ -6,7 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.text.rows import offsets_of
+
+_BLOCK_CELLS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -24,15 +28,19 @@ class Corpus:
     @property
     def lengths(self) -> Ints:
         """Distinct terms by document."""
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
     def frequencies(self) -> Ints:
         """In how many documents each term is."""
-        return np.bincount(self.terms, minlength=len(self.vocabulary))
+        counts = np.zeros(len(self.vocabulary), np.int64)
+        for start, stop in runtime.blocks(len(self.terms), _BLOCK_CELLS):  # bincount copies what it is given
+            counts += np.bincount(self.terms[start:stop], minlength=len(counts))
+        return counts
 
     def take(self, documents: Ints) -> "Corpus":
         starts, lengths = self.offsets[documents], self.lengths[documents]
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        cells = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        offsets = offsets_of(lengths)
+        cells = (starts - offsets[:-1]).repeat(lengths)
+        cells += np.arange(offsets[-1])
         return replace(self, offsets=offsets, terms=self.terms[cells], counts=self.counts[cells])

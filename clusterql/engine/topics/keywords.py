@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.text.rows import offsets_of, rows_of
 from clusterql.engine.topics import sparse
 from clusterql.engine.topics.corpus import Corpus
@@ -18,10 +18,18 @@ _ROUNDING = 1e-12
 class RankedTerms:
     """A row for each cluster and rank, in that order."""
 
-    cluster: Labels
-    rank: Labels  # from 1
+    offsets: Ints  # where each cluster's rows start
     term: Labels  # positions in the vocabulary
     weight: Floats
+
+    @property
+    def cluster(self) -> Ints:
+        return rows_of(self.offsets)
+
+    @property
+    def rank(self) -> Ints:
+        """From 1."""
+        return np.arange(1, len(self.term) + 1) - self.offsets[self.cluster]
 
 
 def top_terms(model: Topics, n: int) -> RankedTerms:
@@ -54,13 +62,16 @@ def _heaviest(rows: sparse.Rows, n: int) -> RankedTerms:
     """Terms ascend within a row, so a stable sort breaks ties by term."""
     offsets, terms, weights, _ = rows
     n = min(n, len(terms))
-    chosen = [np.empty(0, np.int64)]
-    for start, stop in zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True):
-        runtime.checkpoint()
-        row = weights[start:stop]
-        cells = np.flatnonzero(row >= np.partition(row, -n)[-n]) if len(row) > n else np.arange(len(row))
-        chosen.append(start + cells[np.argsort(-row[cells], kind="stable")[:n]])
-    ranked = offsets_of(np.minimum(np.diff(offsets), n))
-    clusters, cells = rows_of(ranked), np.concatenate(chosen)
-    ranks = np.arange(len(cells)) - ranked[clusters] + 1
-    return RankedTerms(clusters.astype(np.int32), ranks.astype(np.int32), terms[cells], weights[cells])
+    ranked = offsets_of(np.minimum(rows.sizes, n))
+    top = RankedTerms(ranked, np.empty(ranked[-1], np.int32), np.empty(ranked[-1]))
+
+    def rank(block: tuple[int, int]) -> None:
+        for cluster in range(*block):
+            own, places = slice(*offsets[cluster : cluster + 2]), slice(*ranked[cluster : cluster + 2])
+            row = weights[own]
+            cells = np.flatnonzero(row >= np.partition(row, -n)[-n]) if len(row) > n else np.arange(len(row))
+            cells = cells[np.argsort(-row[cells], kind="stable")[:n]]
+            top.term[places], top.weight[places] = terms[own][cells], row[cells]
+
+    runtime.parallel(rank, sparse.tasks(rows.sizes + 100, sparse.TASK_CELLS // 4))
+    return top

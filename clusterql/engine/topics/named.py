@@ -26,6 +26,8 @@ class NamedTopics:
 
     def select(self, clusters: Ints) -> "NamedTopics":
         model = self.model
+        if np.array_equal(clusters, np.arange(len(model))):
+            return self
         return self.of(self.rows.take(clusters), model.floor[clusters], model.prior[clusters], model.idf)
 
     def over(self, vocabulary: Sequence[str]) -> "NamedTopics":
@@ -42,9 +44,7 @@ class NamedTopics:
 
         top = top_terms(self.model, count)
         cells = np.lexsort((top.term, top.cluster))
-        cells = cells[top.weight[cells] > 0]
-        offsets = np.searchsorted(top.cluster[cells], np.arange(len(self.model) + 1))
-        return Corpus(offsets, top.term[cells], top.weight[cells], self.vocabulary)
+        return Corpus(top.offsets, top.term[cells], top.weight[cells], self.vocabulary)
 
     def start_for(self, corpus: Corpus) -> Topics | None:
         """The clusters that share a term with `corpus`, for a warm start."""

@@ -9,6 +9,7 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 from clusterql.engine.labels import argsort
+from clusterql.engine.text.rows import Part, row_totals, stacked
 from clusterql.engine.topics.corpus import Corpus
 
 TASK_CELLS = 2**19  # about a millisecond of work, which repays a thread
@@ -35,9 +36,7 @@ class Rows(NamedTuple):
 
     def total(self, cells: Floats) -> Floats:
         """The sum over each row of a value for each cell."""
-        totals, filled = np.zeros(self.height), self.sizes > 0
-        totals[filled] = np.add.reduceat(cells, self.offsets[:-1][filled])
-        return totals
+        return row_totals(self.offsets, cells)
 
     def lengths(self) -> Floats:
         return np.sqrt(self.total(self.values**2))
@@ -65,7 +64,7 @@ class Groups(NamedTuple):
 def frozen(array: Any, dtype: Any) -> Any:
     """Contiguous and read-only, whatever it was."""
     view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -96,23 +95,23 @@ def summed(rows: Rows, labels: Ints, count: int) -> Rows:
     """For each label, the sum of its rows."""
     groups = groups_of(labels, count)
     cells = np.bincount(labels + 1, rows.sizes, count + 1)[1:].astype(np.int64)
-    sizes = np.zeros(count + 1, np.int64)
+    parts = runtime.parallel(lambda task: sums_of(rows, groups, *task, cells), tasks(cells))
+    return rows_of(*stacked(parts), rows.width)
 
-    def add_up(task: tuple[int, int]) -> tuple[Ints, Floats]:
-        room = np.minimum(cells[slice(*task)], rows.width).sum()
-        terms, values = np.empty(room, np.int32), np.empty(room)
-        seen = np.zeros(rows.width // 64 + 1, np.uint64)
-        used = _add_up(rows, groups, *task, np.zeros(rows.width), seen, sizes[1:], terms, values)
-        return terms[:used], values[:used]
 
-    terms, values = zip(*runtime.parallel(add_up, tasks(cells)), strict=True)
-    return rows_of(np.cumsum(sizes), np.concatenate(terms), np.concatenate(values), rows.width)
+def sums_of(rows: Rows, groups: Groups, first: int, stop: int, cells: Ints) -> Part:
+    """Of those groups, each of which has so many `cells`. The terms of `rows` may repeat, and be in any order."""
+    room = np.minimum(cells[first:stop], rows.width).sum()
+    sizes, terms, values = np.empty(stop - first, np.int64), np.empty(room, np.int32), np.empty(room)
+    seen, marks = np.zeros(rows.width // 64 + 1, np.uint64), np.zeros(rows.width // 4096 + 1, np.uint64)
+    used = _add_up(rows, groups, first, np.zeros(rows.width), seen, marks, sizes, terms, values)
+    return sizes, terms[:used], values[:used]
 
 
 def products(sources: Rows, groups: Groups, rows: Rows, partners: Ints, items: Ints) -> tuple[Floats, Floats]:
     """The dot product of each of `items` of `rows` with the sum of the group of `sources` that is its partner, or 0
     for partner -1; and the length of each sum."""
-    count, members = len(groups.starts) - 1, np.diff(groups.starts)
+    count, members = len(groups.starts) - 1, groups.starts[1:] - groups.starts[:-1]
     work = members * (len(sources.terms) // sources.height + 1)
     if work.max() > _LONG and members.max() > 1:
         labels = np.full(sources.height, -1)
@@ -131,7 +130,7 @@ def products(sources: Rows, groups: Groups, rows: Rows, partners: Ints, items: I
         multiply,
         (
             (first, stop, place)
-            for first, stop in tasks(work + np.diff(asked.starts) * pair_work, 4 * TASK_CELLS)
+            for first, stop in tasks(work + (asked.starts[1:] - asked.starts[:-1]) * pair_work, 4 * TASK_CELLS)
             for place in range(asked.starts[first], asked.starts[stop] + 1, most)
         ),
     )
@@ -145,23 +144,27 @@ def cells_of(rows: Rows, row: int) -> range:
 
 @lean_kernel
 def _add_up(
-    rows: Rows, groups: Groups, first: int, stop: int, sums: Floats, seen: Ints, sizes: Ints, terms: Ints, out: Floats
+    rows: Rows, groups: Groups, first: int, sums: Floats, seen: Ints, marks: Ints, sizes: Ints, terms: Ints, out: Floats
 ) -> int:
-    """`seen` has a bit for each term, so that reading it gives the terms in order."""
-    used = 0
-    for group in range(first, stop):
-        for place in range(groups.starts[group], groups.starts[group + 1]):
+    """`seen` has a bit for each term, and `marks` one for each word of that. Reading them sorts the terms."""
+    used, one, six, low = 0, unsigned(1), unsigned(6), unsigned(63)
+    for group in range(len(sizes)):
+        for place in range(groups.starts[first + group], groups.starts[first + group + 1]):
             for cell in cells_of(rows, groups.rows[place]):
                 term = unsigned(rows.terms[cell])
                 sums[term] += rows.values[cell]
-                seen[term >> unsigned(6)] |= unsigned(1) << (term & unsigned(63))
+                seen[term >> six] |= one << (term & low)
+                marks[term >> six >> six] |= one << (term >> six & low)
         before = used
-        for word in range(len(seen)):
-            while seen[word]:
-                term = unsigned(64 * word) + lowest_bit(seen[word])
-                seen[word] &= seen[word] - unsigned(1)
-                terms[used], out[used], sums[term] = term, sums[term], 0
-                used += 1
+        for mark in range(len(marks)):
+            while marks[mark]:
+                word = unsigned(64 * mark) + lowest_bit(marks[mark])
+                marks[mark] &= marks[mark] - one
+                while seen[word]:
+                    term = (word << six) + lowest_bit(seen[word])
+                    seen[word] &= seen[word] - one
+                    terms[used], out[used], sums[term] = term, sums[term], 0
+                    used += 1
         sizes[group] = used - before
     return used
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.text.rows import row_blocks, row_totals
 from clusterql.engine.topics.admixture_passes import expect
 from clusterql.engine.topics.corpus import Corpus
 from clusterql.engine.topics.tables import padded
@@ -81,6 +81,8 @@ class Words(Corpus):
 
     def sample(self, most: int) -> Ints:
         """The positions of at most that many documents, always the same ones."""
+        if len(self) <= most:
+            return np.arange(len(self))
         return np.sort(np.random.default_rng(0).permutation(len(self))[:most])
 
     @cached_property
@@ -102,9 +104,7 @@ class Words(Corpus):
     def by_document(self, values: Floats) -> Floats:
         """Sums of a value for each cell."""
         runtime.checkpoint()
-        sums, filled = np.zeros(len(self)), self.lengths > 0
-        sums[filled] = np.add.reduceat(values, self.offsets[:-1][filled], dtype=np.float64)
-        return sums
+        return row_totals(self.offsets, values)
 
     def tally(self, labels: Ints, k: int, weights: Floats | None = None) -> Floats:
         """(terms, k): the counts of each cluster's documents, which may be weighted. -1 is no cluster."""
@@ -116,8 +116,7 @@ class Words(Corpus):
 
     def blocks(self, width: int) -> list[tuple[int, int]]:
         """Runs of documents that take a few milliseconds for each step."""
-        cuts = np.searchsorted(self.offsets, np.arange(0, self.offsets[-1], max(1, _BLOCK_WORK // width)))
-        return list(pairwise(sorted({0, *cuts.tolist(), len(self)})))
+        return row_blocks(self.offsets, max(1, _BLOCK_WORK // width))
 
     def even_shares(self, k: int) -> Floats:
         shares = padded(len(self), k)

@@ -125,7 +125,8 @@ def release(frame: Frame) -> None:
 def placed(corpus: Corpus, named: Ints, *, keyed: bool) -> Items:
     """The documents that have a term."""
     filled = corpus.lengths > 0
-    corpus = replace(corpus, offsets=np.append(corpus.offsets[:-1][filled], corpus.offsets[-1]))
+    if not filled.all():
+        corpus = replace(corpus, offsets=np.append(corpus.offsets[:-1][filled], corpus.offsets[-1]))
     return Items(corpus, named[filled], named[filled] if keyed else None, unplaced=named[~filled])
 
 
@@ -181,14 +182,13 @@ def as_tokens(lists: Lists, left_out: list[str]) -> tuple["Tokens", Any]:
     from clusterql.engine.text.tokens import Tokens
 
     texts: Texts = lists.values
-    present = np.zeros(len(texts.words) + 1, np.bool_)
-    present[texts.codes] = True
-    used = np.flatnonzero(present[:-1])
+    used, codes = dense(texts.codes)  # a group may use few of the words that all groups share
+    words = [texts.words[code] if code >= 0 else "" for code in used.tolist()]
     unwanted = {"", *left_out}
-    wanted = sorted((word, code) for code in used.tolist() if (word := texts.words[code]) not in unwanted)
-    ranks = np.full(len(present), -1, np.int32)
-    ranks[[code for _, code in wanted]] = np.arange(len(wanted))
-    terms, offsets, vocabulary = ranks[texts.codes], lists.offsets, [word for word, _ in wanted]
+    wanted = [place for place in sorted(range(len(words)), key=words.__getitem__) if words[place] not in unwanted]
+    ranks = np.full(len(words), -1, np.int32)
+    ranks[wanted] = np.arange(len(wanted))
+    terms, offsets, vocabulary = ranks[codes], lists.offsets, [words[place] for place in wanted]
     if terms.min(initial=0) >= 0:
         return Tokens(offsets, terms, vocabulary), slice(None)
     kept = terms >= 0

@@ -35,7 +35,7 @@ def rows(method: Method, options: Options, topics: NamedTopics, trace: Floats) -
 
     model = topics.model
     ranked = top_terms(model, len(topics.vocabulary))
-    offsets = np.searchsorted(ranked.cluster, np.arange(len(model) + 1))
+    offsets = ranked.offsets
     settings = method.settings(options) | {name: options[name] for name in ("language", "stop_words")}
     whole = options["form"] == "sparse" and all(options[argument.name] is None for argument in documents.PRUNING)
     # Such a model left no term out, so a term that it does not know still counts toward a document's length.
