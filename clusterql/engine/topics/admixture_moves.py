@@ -16,6 +16,7 @@ _WIDE_SAMPLE = 20_000  # where there is a free place, for which a small subject 
 # that it leaves no trade for a warm start to make.
 COLD, WARM = 1.5, 2.0
 _ATTEMPTS = 8
+_CLEAR = 4  # times the gain at which EM ends. A trade that adds less has only been given more rounds
 _SPLITS = 8  # the topics of the most words, whose splits are tried
 _LEAST_PART = 15  # documents. A handful of long ones always seem to gain by a topic of their own
 
@@ -73,10 +74,11 @@ class Moves:
         """With the two closest topics merged and a new one in the free place, if that is clearly better."""
         if not 1 < self.run.k < len(self._words):
             return None
-        for counts in (self._by_documents(worth), self._by_words(worth)):
-            if counts is not None:
-                run = self._fitted(counts)
-                if run.trace[-1] > self.run.trace[-1] and present(run.labels, run.k).all():
+        goal = self.run.trace[-1] + _CLEAR * self.trainer.enough
+        for propose in self._by_documents, self._by_words:
+            if (counts := propose(worth)) is not None:
+                run = self._fitted(counts, goal)
+                if run.trace[-1] > goal and present(run.labels, run.k).all():
                     return run
         return None
 
@@ -88,6 +90,8 @@ class Moves:
 
     def _by_words(self, worth: float) -> Floats | None:
         """The sketch counts documents alike, and so misses a subject with few documents and many words."""
+        if np.bincount(self._labels).max() < 2 * _LEAST_PART:
+            return None
         k, tallies = self.run.k, self._words.tally(self._labels, self.run.k).T
         partners, alone = merge_losses(self._products).argmin(axis=1), _likelihoods(tallies)
         losses = alone + alone[partners] - _likelihoods(tallies + tallies[partners])
@@ -119,8 +123,8 @@ class Moves:
         rest = np.maximum(1 - parts.sum(axis=1, keepdims=True), 0)
         return blurred(np.hstack([counts * rest, counts.sum(axis=1, keepdims=True) * parts]).astype(np.float32))
 
-    def _fitted(self, counts: Floats) -> Run:
-        return self.trainer.resume(self.trainer.table(counts), counts.shape[1])
+    def _fitted(self, counts: Floats, goal: float = -np.inf) -> Run:
+        return self.trainer.resume(self.trainer.table(counts), counts.shape[1], goal)
 
 
 def _likelihoods(tallies: Floats) -> Floats:

@@ -14,7 +14,7 @@ from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.topics.admixture_model import LEAST_WEIGHT, infer
 from clusterql.engine.topics.corpus import Corpus
-from clusterql.engine.topics.sketch import Sketch
+from clusterql.engine.topics.sketch import FEW, Sketch
 from clusterql.engine.topics.tables import padded
 from clusterql.engine.topics.words import TINY_PRIOR, Words
 from clusterql.errors import InputError
@@ -23,6 +23,7 @@ MAX_PRIOR = 1e6
 _ITERATIONS = 200
 _TOLERANCES = (3e-4, 3e-3)  # by default
 _NOISE = 0.2  # over the root of the number of words: smaller gains per word fit the sample and not the topics
+_REACH = 6  # times a round's gain: about the most that all later rounds add
 _FULL_ROUNDS = 4  # on all of a large corpus, after its sample has settled
 _FIRST_STEPS = 12
 _STEPS = 3  # updates of a document's shares in a round
@@ -81,6 +82,10 @@ class Trainer:
             tolerance = float(np.clip(_NOISE / np.sqrt(words.sizes.sum()), *_TOLERANCES))
         return cls(words, alpha, beta, max_iterations, tolerance)
 
+    @property
+    def enough(self) -> float:
+        return self.tolerance * float(self.words.sizes.sum())
+
     def prior(self, k: int) -> Floats:
         return even_prior(k, self.alpha)
 
@@ -105,9 +110,9 @@ class Trainer:
             objective += (prior * np.log(some / some.sum(axis=1, keepdims=True)).sum(axis=0, dtype=np.float64)).sum()
         return float(objective), counts
 
-    def run(self, table: Floats, k: int, shares: Floats | None = None) -> Run:
-        """EM from a table of topics. It takes `shares` over."""
-        prior, enough = self.prior(k), self.tolerance * self.words.sizes.sum()
+    def run(self, table: Floats, k: int, shares: Floats | None = None, goal: float = -np.inf) -> Run:
+        """EM from a table of topics. It takes `shares` over, and gives up once the `goal` is out of reach."""
+        prior, enough = self.prior(k), self.enough
         shares = self.words.even_shares(k) if shares is None else shares
         rounds = self.max_iterations or _ITERATIONS
         trace: list[float] = []
@@ -116,13 +121,14 @@ class Trainer:
             objective, counts = self.round(table, shares, prior)
             prior = self.next_prior(shares, prior)
             trace.append(objective)
-            if len(trace) >= rounds or (len(trace) > 1 and abs(trace[-1] - trace[-2]) <= enough):
+            gain = abs(objective - trace[-2]) if len(trace) > 1 else np.inf
+            if len(trace) >= rounds or gain <= enough or objective + _REACH * gain < goal:
                 return Run(counts, shares, prior, tuple(trace))
             table = self.table(counts)
 
-    def resume(self, table: Floats, k: int) -> Run:
+    def resume(self, table: Floats, k: int, goal: float = -np.inf) -> Run:
         """EM from topics that are already good, and that shares which lag behind would spoil."""
-        return self.run(table, k, infer(self.words, table, self.prior(k), _FIRST_STEPS))
+        return self.run(table, k, infer(self.words, table, self.prior(k), _FIRST_STEPS), goal)
 
     def from_labels(self, labels: Ints, k: int) -> Run:
         return self.run(self.table(blurred(self.words.tally(labels, k))), k)
@@ -138,8 +144,12 @@ class Trainer:
 
     def cold(self, k: int, seed: int, restarts: int | None) -> Run:
         """EM from the best of several sketches."""
+        if k == 1:
+            return self.from_labels(np.zeros(len(self.words), np.int32), k)
         sketch, work = Sketch.of(self.words), len(self.words.terms) * max(k, 32)
-        starts = restarts or max(2, min(_STARTS, _START_WORK // work))
+        # Bisection tries each split many times, and with few documents for each topic all starts end alike.
+        useful = 1 if k > FEW else max(1, min(_STARTS, len(self.words) // (2 * k)))
+        starts = restarts or min(useful, max(2, _START_WORK // work))
 
         def start(number: int) -> tuple[float, Labels]:
             return sketch.partition(k, np.random.default_rng([seed % 2**64, number]))

@@ -16,6 +16,7 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Labels
+from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.topics.admixture import finished, resumed
 from clusterql.engine.topics.admixture_model import described, log_likelihood, predict
 from clusterql.engine.topics.admixture_moves import Moves
@@ -41,6 +42,7 @@ _WARM_MARGIN = 3e-3
 _REHEARSALS = 3
 
 
+@one_blas_thread()
 def hdp(
     corpus: Corpus,
     *,
@@ -144,11 +146,11 @@ class _Franchise(Trainer):
             total += (gammaln(after) - gammaln(run.prior)).sum()
         total += (gammaln(self.alpha) - gammaln(self.alpha + words.sizes)).sum()
         smoothing = self.beta * len(counts)
-        for topic in range(k):
+        for first, last in runtime.blocks(len(counts), 4096):
             runtime.checkpoint("weighing the evidence")
-            own = counts[:, topic].astype(np.float64)
-            total += (gammaln(own + self.beta) - gammaln(self.beta) - own * np.log(table[:, topic])).sum()
-            total += gammaln(smoothing) - gammaln(smoothing + own.sum())
+            own = counts[first:last].astype(np.float64)
+            total += (gammaln(own + self.beta) - gammaln(self.beta) - own * np.log(table[first:last, :k])).sum()
+        total += (gammaln(smoothing) - gammaln(smoothing + counts.sum(axis=0, dtype=np.float64))).sum()
         return float(total / words.sizes.sum())
 
 
@@ -191,5 +193,5 @@ def _proposals(moves: Moves, step: int, most: int, growing: bool) -> Iterator[Ru
         yield moves.shrunk(step)
     if not growing and room:
         yield moves.grown(room)
-    if step == 1 and run.k > 1:
+    if step == 1 and run.k > 2:  # of two topics, this would leave what the merge left
         yield moves.kept(np.arange(run.k) != run.counts.sum(axis=0).argmin())

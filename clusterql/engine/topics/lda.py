@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from clusterql.engine.arrays import Labels
+from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.topics.admixture import finished, resumed
 from clusterql.engine.topics.admixture_model import described, log_likelihood, predict
 from clusterql.engine.topics.admixture_moves import COLD, WARM, reshaped
@@ -23,6 +24,7 @@ __all__ = ["from_labels", "lda", "log_likelihood", "predict"]
 BETA = 0.01
 
 
+@one_blas_thread()  # once, since setting the limit takes longer than a small product
 def lda(
     corpus: Corpus,
     k: int,

@@ -42,6 +42,7 @@ class _Run:
     trace: list[float]
 
 
+@one_blas_thread()
 def nmf(
     corpus: Corpus,
     k: int,
@@ -66,12 +67,12 @@ def nmf(
     fitter = _Fitter(weighted, search, trainer, _TOLERANCE if tolerance is None else tolerance)
     if isinstance(start, Topics):
         start = predict(replace(start, idf=weighted.idf), corpus).labels
-    with one_blas_thread():  # once, since setting the limit takes longer than a small product
-        run = fitter.fit(fitter.cold(restarts or 1) if start is None else start[weighted.kept])
+    run = fitter.fit(fitter.cold(restarts or 1) if start is None else start[weighted.kept])
     soft = predict(run.model, corpus)
     return SoftFit(soft.labels, soft.probability, soft.memberships, run.model, np.array(run.trace))
 
 
+@one_blas_thread()
 def predict(model: Topics, corpus: Corpus) -> Soft:
     """Memberships are a document's loadings, scaled to sum to 1. One that has none gets label -1 and NaN."""
     _check_size(corpus, len(model))

@@ -12,14 +12,13 @@ import numpy as np
 
 from clusterql.engine import runtime
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.labels import argsort, positions
 from clusterql.engine.lanes import LANES, add_squared_gap, below, load, multiply_add, spread, store, where_less
-from clusterql.engine.topics.sparse import Rows, frozen, rows_of, tasks
+from clusterql.engine.topics.sparse import Rows, frozen, rows_of
 from clusterql.engine.topics.tables import padded, weighted_rows
 
-_TASK_WORK = 2**23
+_TASK_WORK = 2**24
 _SWEEPS = 2
 _MOST_SWEEPS = 300
 _CALM = 1e-6  # of a row's length: a sweep that changes it by less is the last
@@ -39,16 +38,20 @@ class Matrix:
     def of(offsets: Ints, columns: Ints, values: Floats) -> "Matrix":
         return Matrix(frozen(offsets, np.int64), frozen(columns, np.int32), frozen(values, np.float32))
 
-    def solve(self, fixed: Floats, k: int, free: Floats, sweeps: int = _MOST_SWEEPS) -> float:
-        """Improve `free` in place. Returns the matrix's squared norm less the squared error."""
-        gram = _gram(fixed, k)
+    def solve(self, fixed: Floats, k: int, free: Floats, sweeps: int = _MOST_SWEEPS, *, scored: bool = True) -> float:
+        """Improve `free` in place. If `scored`, returns the matrix's squared norm less the squared error."""
+        gram, width = _gram(fixed, k), fixed.shape[1]
 
         def solve_some(task: tuple[int, int]) -> float:
-            offsets, room = self.offsets[task[0] : task[1] + 1], (padded(1, k)[0], padded(k, LANES), padded(k, LANES))
-            return _solve(offsets, self.columns, self.values, fixed, gram, sweeps, free[task[0] :], *room)
+            offsets, room = self.offsets[task[0] : task[1] + 1], padded(2 * k + width // LANES, LANES)
+            scratch = room[2 * k :].ravel(), room[:k], room[k : 2 * k]
+            return _solve(offsets, self.columns, self.values, fixed, gram, sweeps, scored, free[task[0] :], *scratch)
 
-        work = np.diff(self.offsets) * fixed.shape[1] + k * k * min(sweeps, 20)
-        return sum(runtime.parallel(solve_some, tasks(work, _TASK_WORK)))
+        # A task takes whole batches of rows, since a lane that is left empty costs as much as any.
+        work = len(self.columns) * width // (len(free) + 1) + k * k * min(sweeps, 20) // 4
+        return sum(
+            runtime.parallel(solve_some, runtime.blocks(len(free), (_TASK_WORK // (work * LANES + 1) + 1) * LANES))
+        )
 
 
 @dataclass(frozen=True)
@@ -79,13 +82,13 @@ class Trainer:
         count, k = len(labels), int(labels.max()) + 1
         loadings, topics = padded(count, k), padded(len(self.by_term.offsets) - 1, k)
         loadings[np.arange(count), labels] = labels >= 0
-        self.by_term.solve(loadings, k, topics, 1)
+        self.by_term.solve(loadings, k, topics, 1, scored=False)
         explained = self.by_document.solve(topics, k, loadings, _SWEEPS)
         trace, trial, momentum = [count - explained], padded(len(topics), k), 0.0
         last = topics.copy()
         for _ in range(self.max_iterations):
             runtime.checkpoint("factorizing")
-            self.by_term.solve(loadings, k, topics, _SWEEPS)
+            self.by_term.solve(loadings, k, topics, _SWEEPS, scored=False)
             _extrapolate(topics.ravel(), last.ravel(), momentum, trial.ravel())
             reached = self.by_document.solve(trial, k, loadings, _SWEEPS)
             if reached < explained and momentum:
@@ -131,12 +134,12 @@ def _normalized(topics: Floats, k: int) -> Floats:
 
 
 def _gram(factor: Floats, k: int) -> Floats:
-    """Summed over blocks in float64, since the error is a small difference of large sums."""
+    """Summed over blocks in float64, since the error is a small difference of large sums. BLAS has one thread."""
     total = np.zeros((k, k))
-    with one_blas_thread():
-        for start, stop in runtime.blocks(len(factor), 1024):
-            runtime.checkpoint()
-            total += factor[start:stop, :k].T @ factor[start:stop, :k]
+    for start, stop in runtime.blocks(len(factor), 1024):
+        runtime.checkpoint()
+        block = factor[start:stop, :k]
+        total += block.T @ block
     return total.astype(np.float32)
 
 
@@ -155,6 +158,7 @@ def _solve(
     fixed: Floats,
     gram: Floats,
     sweeps: int,
+    scored: bool,
     free: Floats,
     product: Floats,
     targets: Floats,
@@ -170,7 +174,7 @@ def _solve(
                 store(product, slot, weighted_rows(columns[first:stop], values[first:stop], fixed, slot))
             for topic in range(k):
                 targets[topic, lane], solutions[topic, lane] = product[topic], free[batch + lane, topic]
-        _descend(gram, sweeps, targets, solutions, product)
+        _descend(gram, sweeps, scored, targets, solutions, product)
         for lane in range(rows):
             explained += product[lane]
             for topic in range(k):
@@ -191,7 +195,7 @@ def _residual(gram: Floats, topic: int, targets: Floats, solutions: Floats) -> A
 
 
 @lean_step
-def _descend(gram: Floats, sweeps: int, targets: Floats, solutions: Floats, explained: Floats) -> None:
+def _descend(gram: Floats, sweeps: int, scored: bool, targets: Floats, solutions: Floats, explained: Floats) -> None:
     """A lane stops once it is calm, so its result does not depend on the other lanes."""
     zero, one, least = spread(np.float32(0)), spread(np.float32(1)), spread(np.float32(_LEAST))
     live = one
@@ -208,7 +212,7 @@ def _descend(gram: Floats, sweeps: int, targets: Floats, solutions: Floats, expl
         if not below(zero, live):
             break
     total = zero
-    for topic in range(len(targets)):
+    for topic in range(len(targets) * scored):
         both = multiply_add(one, load(targets, topic), _residual(gram, topic, targets, solutions))
         total = multiply_add(load(solutions, topic), both, total)
     store(explained, 0, total)

@@ -15,8 +15,12 @@ from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.jit import lean_kernel
 from clusterql.engine.labels import dense
 from clusterql.engine.lanes import LANES, store
+from clusterql.engine.topics.bisect_search import Search
+from clusterql.engine.topics.sparse import rows_of
 from clusterql.engine.topics.tables import padded, weighted_rows
 from clusterql.engine.topics.words import Words
+
+FEW = LANES  # clusters. A sweep's time grows with their number, and bisection's with its logarithm
 
 _SWEEPS = 20
 _SETTLED = 0.005  # the part of the documents that may still move
@@ -36,8 +40,14 @@ class Sketch:
 
     def partition(self, k: int, random: np.random.Generator) -> tuple[float, Labels]:
         """The criterion and the labels, for a k of at most the number of documents."""
-        many = min(len(self.vectors), int(_SPARE * k) + 2)
-        labels = self.refine(random.permutation(len(self.vectors)) % many, many)[1]
+        vectors = self.vectors
+        many = min(len(vectors), int(_SPARE * k) + 2)
+        if k > FEW:
+            documents = rows_of(vectors.offsets, vectors.terms, vectors.counts, len(vectors.known))
+            start = Search(documents, many, 0, int(random.integers(2**63))).grow(np.zeros(len(vectors), np.int32))
+        else:
+            start = random.permutation(len(vectors)).astype(np.int32) % many
+        labels = self.refine(start, many)[1]
         return self.refine(merged(self.products(labels, many), k)[labels], k)
 
     def refine(self, start: Ints, k: int) -> tuple[float, Labels]:
@@ -106,7 +116,7 @@ def merged(products: Floats, k: int) -> Labels:
                 into[other] = one
                 products[one] += products[other]
                 products[:, one] += products[:, other]
-        products, numbers = products[np.ix_(alive, alive)], (np.cumsum(alive, dtype=np.int32) - 1)[into[numbers]]
+        products, numbers = products[alive][:, alive], (np.cumsum(alive, dtype=np.int32) - 1)[into[numbers]]
     return numbers
 
 
