@@ -4,8 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks import shapes
 from benchmarks.case import Case, store
-from benchmarks.cases.vectors import matrix, points, sse
+from benchmarks.cases import groups
+from benchmarks.cases.vectors import embeddings, matrix, points, sse
 
 
 def peer(cluster, *settings):
@@ -67,6 +69,37 @@ def fast_hdbscan_tree(values, k):
     return fcluster(tree, k, "maxclust") - 1
 
 
+def ward_by_product(values, k):
+    """Faster on wide rows than fastcluster's own distances, though in quadratic memory."""
+    import fastcluster
+    from scipy.cluster.hierarchy import fcluster
+    from scipy.spatial.distance import squareform
+    from sklearn.metrics import euclidean_distances
+
+    distances = squareform(euclidean_distances(values), checks=False)
+    return fcluster(fastcluster.linkage(distances, "ward"), k, "maxclust") - 1
+
+
+def hdbscan_by_product(values, size):
+    from hdbscan import HDBSCAN
+    from sklearn.metrics import euclidean_distances
+
+    model = HDBSCAN(min_cluster_size=size, min_samples=size - 1, metric="precomputed")
+    return model.fit_predict(euclidean_distances(values.astype(np.float64)))
+
+
+def dbscan_in_a_loop(con):
+    from sklearn.cluster import DBSCAN
+
+    table, parts = groups.each_group(con, "id, COLUMNS('x\\d')")
+    return {"id": table["id"], "cluster": np.concatenate([DBSCAN(4.0).fit_predict(rows[:, 1:]) for rows in parts])}
+
+
+def wide(name, call, peers, quality):
+    prepare = partial(embeddings, rows=10_000, dimensions=384, centres=8)
+    return Case(f"{name}, 10k x 384 floats", prepare, f"SELECT id, cluster FROM {call}", peers, quality, "2x")
+
+
 def agglomerative(linkage, rows, dimensions, more=None):
     return Case(
         f"agglomerative, {linkage}, {rows // 1000}k x {dimensions}",
@@ -120,4 +153,15 @@ CASES = [
     agglomerative("single", 20_000, 8, {"fast_hdbscan": peer(fast_hdbscan_tree, 20)}),
     agglomerative("average", 10_000, 8),
     agglomerative("complete", 10_000, 8),
+    wide("dbscan", "dbscan('points', 25)", {"scikit-learn": peer(scikit_learn, "DBSCAN", {"eps": 25})}, found),
+    wide("hdbscan", "hdbscan('points', 15)", {"hdbscan": peer(hdbscan_by_product, 15)}, found),
+    wide("agglomerative, ward", "agglomerative('points', 8)", {"fastcluster": peer(ward_by_product, 8)}, sse),
+    Case(
+        "dbscan, 10,000 groups of 20 rows",
+        partial(groups.prepare, kind=shapes.vectors),
+        "SELECT id, cluster FROM dbscan('input', 4, per := 'g_id')",
+        {"scikit-learn": dbscan_in_a_loop},
+        found,
+        "2x",
+    ),
 ]

@@ -20,6 +20,7 @@ from clusterql.engine.vectors.kd_search import (
     in_reach,
     near,
     pop,
+    scratch,
     square_to,
     start_walk,
     sweep,
@@ -72,12 +73,11 @@ def _thin_out(tree: Tree, clusters: _Clusters, edges: Edges) -> int:
     live = len(tree.order)
     shares, largest = np.zeros(len(tree.tiles) * WIDTH), np.zeros(2 * tree.base)
     _find_shares(tree, clusters.size, shares, largest)
-    patient = len(tree.rows) > 0
+    space, patient = scratch(tree, (2, WIDTH)), len(tree.rows) > 0
     enough = live * 2 // 3 if live > 8 * WIDTH else 1
     while live > enough:
         runtime.checkpoint(f"{live:,} clusters")
-        asking = _asking(clusters, patient)
-        sweep(_search, tree, asking, clusters, shares, largest, notes=(2, WIDTH))
+        sweep(_search, tree, space, _asking(clusters, patient), clusters, shares, largest)
         before, live = live, _merge_mutual(tree, clusters, shares, live, edges, patient)
         patient = len(tree.rows) > 0 and live < before
     return live
@@ -95,7 +95,7 @@ def _asking(clusters: _Clusters, patient: bool) -> Ints:
         due = clusters.cost <= np.partition(costs, rank)[rank]
         due[clusters.neighbour[clusters.neighbour >= 0]] = True
         unknown &= due
-    return np.flatnonzero(unknown)
+    return unknown.nonzero()[0]
 
 
 @lean_kernel

@@ -64,7 +64,7 @@ def core_squares(tree: Tree, k: int, asking: Ints | None = None) -> Floats:
         raise InputError(f"min_points can be at most {int(MOST_NEIGHBOURS / count):,} for {count:,} rows")
     squares = np.zeros(len(tree.tiles) * WIDTH)
     if k > 1:
-        sweep(_measure, tree, np.arange(count) if asking is None else asking, squares, notes=(WIDTH, k))
+        sweep(_measure, tree, scratch(tree, (WIDTH, k)), np.arange(count) if asking is None else asking, squares)
     return squares
 
 

@@ -24,6 +24,7 @@ from clusterql.engine.vectors.kd_search import (
     pop,
     push,
     resume,
+    scratch,
     square_to,
     start_walk,
     sweep,
@@ -46,14 +47,14 @@ class DenseClusters:
 def dbscan(points: Floats, eps: float | None = None, min_points: int = 5, start: Labels | None = None) -> DenseClusters:
     """`min_points` counts the point itself, and a point at exactly `eps` is a neighbour. `start` is not needed."""
     tree = searchable(points, searches=1.5)
-    leaves = len(tree.tiles)
+    leaves, space = len(tree.tiles), scratch(tree)
     if eps is None:
         eps = _estimate_eps(points, tree, max(min_points, 2))
     limit = square_limit(eps, points)
     runtime.checkpoint("core points")
     slots, dense = np.arange(len(points)), np.zeros(leaves * WIDTH, np.bool_)
     if min_points <= len(points):
-        sweep(_find_cores, tree, slots, limit, min_points, dense)
+        sweep(_find_cores, tree, space, slots, limit, min_points, dense)
     cores = np.packbits(dense, bitorder="little").view("<u4").astype(np.int64)
 
     runtime.checkpoint("linking")
@@ -63,13 +64,15 @@ def dbscan(points: Floats, eps: float | None = None, min_points: int = 5, start:
     levels = tree.base.bit_length() - 1
     branch_levels = min(levels, BRANCH.bit_length() - 1)
     # Branches share no slot and no node, so threads link each within itself before one thread links them all.
-    in_blocks(lambda first, stop: resume(_link, tree, first, stop, 0, branch_levels, *state), leaves, BRANCH)
+    in_blocks(
+        lambda first, stop: resume(_link, tree, scratch(tree), first, stop, 0, branch_levels, *state), leaves, BRANCH
+    )
     if levels > branch_levels:
-        resume(_link, tree, 0, leaves, branch_levels, levels, *state)
+        resume(_link, tree, space, 0, leaves, branch_levels, levels, *state)
 
     clusters = np.full(leaves * WIDTH, -1, np.int32)
     _number(cores, parent, clusters)
-    sweep(_attach_borders, tree, np.flatnonzero(~dense[: len(points)]), limit, cores, linked, clusters)
+    sweep(_attach_borders, tree, space, np.flatnonzero(~dense[: len(points)]), limit, cores, linked, clusters)
     return DenseClusters(by_point(tree, clusters), eps)
 
 

@@ -23,8 +23,8 @@ from clusterql.engine.vectors.tiles import WIDTH, first_lane, near_box, near_poi
 
 CALL_WORK = 4_000_000  # tile rows that a kernel reads before it returns: some tens of milliseconds
 ALL = (1 << WIDTH) - 1
-_PRUNING = 127  # the place, above any stack, of the lanes that the last box turned away
-_NO_SCREEN = np.empty((0, 0), np.float32)
+_IDLE = 63  # a place above any stack, which tells whether the last box turned no lane away
+_NO_SCREEN = (np.empty((0, 0), np.float32),) * 2
 _called = kernel_with(**STEP | {"forceinline": False})
 
 
@@ -39,21 +39,19 @@ class Scratch(NamedTuple):
     scores: Floats  # (queries, lanes of the leaf)
 
 
-def scratch(tree: Tree, notes: tuple[int, int]) -> Scratch:
-    columns = tree.tiles.shape[1]
-    screen = [np.empty((WIDTH, n), np.float32) if len(tree.rows) else _NO_SCREEN for n in (columns + 1, WIDTH)]
+def scratch(tree: Tree, notes: tuple[int, ...] = (WIDTH, 1)) -> Scratch:
+    columns, (shrunk, scores) = tree.tiles.shape[1], _NO_SCREEN
+    if len(tree.rows):
+        shrunk, scores = np.empty((WIDTH, columns + 1), np.float32), np.empty((WIDTH, WIDTH), np.float32)
     query = empty_tiles(1, columns, np.float64)
     query.fill(0)
-    lists = np.ones(_PRUNING + 1, np.int64), np.empty(WIDTH, np.int64)
-    return Scratch(*lists, query, np.zeros(WIDTH), np.empty(WIDTH), np.zeros(notes), *screen)
+    stack, slots = np.zeros(_IDLE + 1, np.int64), np.empty(WIDTH, np.int64)
+    return Scratch(stack, slots, query, np.zeros(WIDTH), np.empty(WIDTH), np.zeros(notes), shrunk, scores)
 
 
-def resume(
-    search: Callable[..., int], tree: Tree, start: int, stop: int, *arguments: Any, notes: tuple[int, int] = (WIDTH, 1)
-) -> None:
+def resume(search: Callable[..., int], tree: Tree, space: Scratch, start: int, stop: int, *arguments: Any) -> None:
     """Run a kernel that works from `start` until it has done `CALL_WORK`, and returns where to go on."""
-    space = scratch(tree, notes)
-    while (start := search(tree, space, start, stop, *arguments)) < stop:
+    while start < stop and (start := search(tree, space, start, stop, *arguments)) < stop:
         runtime.checkpoint()
 
 
@@ -63,15 +61,16 @@ def block_size(tree: Tree) -> int:
     return WIDTH * max(2, 2048 // max(columns, 2) ** 2, 32_768 // (columns * leaves))
 
 
-def sweep(
-    search: Callable[..., int], tree: Tree, asking: Ints, *arguments: Any, notes: tuple[int, int] = (WIDTH, 1)
-) -> None:
-    """`resume` over the rising slots `asking`, on all threads."""
-    in_blocks(
-        lambda start, stop: resume(search, tree, start, stop, asking, *arguments, notes=notes),
-        len(asking),
-        block_size(tree),
-    )
+def sweep(search: Callable[..., int], tree: Tree, space: Scratch, asking: Ints, *arguments: Any) -> None:
+    """`resume` over the rising slots `asking`. If they are many, on all threads, with scratch like `space` for each."""
+    if len(asking) <= WIDTH or len(asking) <= block_size(tree):
+        resume(search, tree, space, 0, len(asking), asking, *arguments)
+        return
+
+    def block(start: int, stop: int) -> None:
+        resume(search, tree, scratch(tree, space.notes.shape), start, stop, asking, *arguments)
+
+    in_blocks(block, len(asking), block_size(tree))
 
 
 @lean_step
@@ -125,10 +124,10 @@ def in_reach(tree: Tree, space: Scratch, node: int, lanes: int) -> int:
     if not lanes:
         return 0
     # A small box costs a good share of screening its leaves, so it is tried only while boxes turn lanes away.
-    if len(tree.rows) and node >= tree.base // 2 and not space.stack[_PRUNING]:
+    if len(tree.rows) and node >= tree.base // 2 and space.stack[_IDLE]:
         return lanes if tree.low[node, 0] <= tree.high[node, 0] else 0
     reached = int(lanes & near_box(space.query, 0, tree.low, tree.high, node, space.limits))
-    space.stack[_PRUNING] = lanes ^ reached
+    space.stack[_IDLE] = lanes == reached
     return reached
 
 

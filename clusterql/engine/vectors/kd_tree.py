@@ -17,7 +17,7 @@ from clusterql.errors import InputError
 
 BRANCH = 512  # leaves of a subtree that one thread takes
 SCREENED_COLUMNS = 24  # from which a float32 product beats measuring each pair
-_LARGEST = 1e140  # squares of larger values, times a cluster's size, overflow
+LARGEST = 1e140  # squares of larger values, times a cluster's size, overflow
 _AXIS_SAMPLE = 24
 _NO_SCREEN = np.empty((0, 0)), np.empty((0, 0, WIDTH), np.float32), np.empty(0), 1.0
 
@@ -70,8 +70,8 @@ def build(points: Floats, screened: bool = False) -> Tree:
         span //= 2
     if base > span:
         _enclose(tree, 1, base // span)
-    if max(-min(low[1].tolist()), *high[1].tolist()) > _LARGEST:
-        raise InputError(f"values beyond {_LARGEST:g} are too large to measure distances. Use scale := true")
+    if max(-min(low[1].tolist()), *high[1].tolist()) > LARGEST:
+        raise InputError(f"values beyond {LARGEST:g} are too large to measure distances. Use scale := true")
     return tree
 
 

@@ -16,7 +16,7 @@ from clusterql.engine.labels import dense
 from clusterql.engine.vectors.centroids import Centroids, Nearest
 from clusterql.engine.vectors.core_distances import core_squares
 from clusterql.engine.vectors.equal_rows import first_equal
-from clusterql.engine.vectors.kd_search import ALL, CALL_WORK, Scratch, resume
+from clusterql.engine.vectors.kd_search import ALL, CALL_WORK, Scratch, resume, scratch
 from clusterql.engine.vectors.kd_tree import Tree, build, square_limit
 from clusterql.engine.vectors.nearest import in_blocks, nearest, squared_distance
 from clusterql.engine.vectors.seeding import sample
@@ -133,7 +133,7 @@ def _climb(tree: Tree, leaf_sums: Floats, seeds: Floats, limit: float) -> tuple[
     windows = _Windows(centres, moving, np.zeros(tiles * WIDTH, np.int64), np.zeros(tiles, np.int64))
 
     def block(start: int, stop: int) -> None:
-        resume(_shift, tree, start, stop, leaf_sums, windows, limit, notes=(WIDTH, columns))
+        resume(_shift, tree, scratch(tree, (WIDTH, columns)), start, stop, leaf_sums, windows, limit)
 
     runtime.checkpoint("climbing")
     in_blocks(block, tiles, 1 + 400_000 // tree.tiles.size)

@@ -1,6 +1,6 @@
 """Each point's k nearest others, without a matrix of all distances.
 
-Few columns go to SciPy's k-d tree, and few rows are scanned in full; both are exact. The rest go through an inverted
+Few columns go to a k-d tree, and few rows are scanned in full; both are exact. The rest go through an inverted
 file (Sivic and Zisserman 2003): k-means cuts the points into cells, and a point looks only in the cells nearest to it.
 The true neighbours of a sample tell how many cells that takes.
 """
@@ -12,13 +12,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints, Labels
+from clusterql.engine.vectors.kd_tree import LARGEST
 from clusterql.engine.vectors.lloyd import Lloyd
 from clusterql.engine.vectors.nearest import as_points, in_blocks, nearest
 from clusterql.engine.vectors.neighbours_scan import Cells
+from clusterql.engine.vectors.neighbours_tree import by_tree
 from clusterql.engine.vectors.seeding import sample
 from clusterql.errors import InputError
 
-TREE_COLUMNS = 5
+TREE_COLUMNS = 6  # up to which the tree beats the inverted file
+_PRUNED_COLUMNS = 12  # up to which it beats a full scan
+_FEW = 64  # rows, for which a scan is not worth setting up
 EXACT_WORK = 5 * 10**10  # rows x rows x columns, with overheads, up to which all pairs are scanned
 RECALL = 0.97  # the share of the true neighbours that the inverted file aims for
 MOST_CANDIDATES = 32_768  # that a point looks at, on average, where the cells cannot give that recall for less
@@ -44,18 +48,16 @@ def neighbours(points: Floats, k: int, *, exact: bool = False, seed: int = 0) ->
     in_full = exact or count * count * (columns + 16) <= EXACT_WORK
     _check(points, k, count if in_full else min(count, MOST_CANDIDATES))
     recall = 1.0
-    if columns <= TREE_COLUMNS:
-        rows, distances = _by_tree(points, k + 1)
+    if columns <= (_PRUNED_COLUMNS if in_full else TREE_COLUMNS) or count <= _FEW:
+        rows, squares = by_tree(points, k + 1)
+    elif in_full:
+        rows, squares = _in_full(Cells.of(points), points, k + 1)
     else:
-        if in_full:
-            rows, squares = _in_full(Cells.of(points), points, k + 1)
-        else:
-            rows, squares, recall = _by_cells(points, k + 1, np.random.default_rng(seed))
-        distances = np.sqrt(squares, out=squares)
+        rows, squares, recall = _by_cells(points, k + 1, np.random.default_rng(seed))
     # A point is its own nearest unless it has equals. One of them then takes its place, at the same distance of 0.
     for point in np.flatnonzero(rows[:, 0] != np.arange(count)):
         rows[point, rows[point] == point] = rows[point, 0]
-    return Neighbours(rows[:, 1:].copy(), distances[:, 1:].copy(), recall)
+    return Neighbours(rows[:, 1:].copy(), np.sqrt(squares[:, 1:]), recall)
 
 
 def _check(points: Floats, k: int, candidates: int) -> None:
@@ -67,8 +69,8 @@ def _check(points: Floats, k: int, candidates: int) -> None:
             f"searching {count:,} rows of {columns:,} columns would take hours. Use fewer rows or columns"
             + (", or leave out exact := true" if candidates > MOST_CANDIDATES else "")
         )
-    if not max(float(points.max()), -float(points.min())) <= 1e150:
-        raise InputError("the squared distances overflow. Scale the columns, or remove values beyond 1e150")
+    if not max(float(points.max()), -float(points.min())) <= LARGEST:
+        raise InputError(f"the squared distances overflow. Scale the columns, or remove values beyond {LARGEST:g}")
 
 
 def _collect(search: Callable[[Ints], tuple[Ints, Floats]], order: Ints, k: int, size: int) -> tuple[Ints, Floats]:
@@ -81,19 +83,6 @@ def _collect(search: Callable[[Ints], tuple[Ints, Floats]], order: Ints, k: int,
 
     in_blocks(block, len(order), size)
     return rows, distances
-
-
-def _by_tree(points: Floats, k: int) -> tuple[Ints, Floats]:
-    from scipy.spatial import KDTree
-
-    tree = KDTree(points, leafsize=24, balanced_tree=False)
-
-    def search(queries: Ints) -> tuple[Ints, Floats]:
-        distances, rows = tree.query(points[queries], k)
-        return rows.reshape(-1, k), distances.reshape(-1, k)
-
-    # In the order of the leaves, one query finds in the cache what the one before it read.
-    return _collect(search, tree.indices, k, max(64, 32_768 // k))
 
 
 def _in_full(cells: Cells, queries: Floats, k: int) -> tuple[Ints, Floats]:

@@ -11,12 +11,13 @@ import numpy as np
 from numba.cpython.unsafe import numbers
 
 from clusterql.engine.arrays import Floats, Ints, Labels
-from clusterql.engine.jit import lean_kernel, lean_step
+from clusterql.engine.jit import lean_kernel, lean_step, unsigned
 from clusterql.engine.lanes import LANES, at_least, spread
 from clusterql.engine.vectors.nearest import as_points, in_blocks, squared_distance
 from clusterql.engine.vectors.screen import GROUP, UNDERFLOW, empty_tiles, frame, scores, shrink
 
 _TASK_WORK = 4_000_000_000  # multiply-adds in one kernel call
+_STRIDE = 24  # by which a long list is searched
 _MOST_QUERIES = 512  # in one kernel call, so that they stay in the cache
 
 
@@ -112,8 +113,16 @@ def _screen(tile: Floats, screened: Floats, floors: Floats, group: tuple[Any, ..
 
 
 @lean_step
-def _insert(found: Ints, squares: Floats, query: np.int64, row: np.int64, square: float) -> None:
+def insert(found: Ints, squares: Floats, query: np.int64, row: np.int64, square: float) -> None:
+    """Into a query's sorted list, unless it would come after the last."""
     last = place = found.shape[1] - 1
+    while place >= _STRIDE and square < squares[query, place - _STRIDE]:
+        place -= _STRIDE
+    if place < last:  # these loops compile to block moves
+        for back in range(unsigned(last - place)):
+            found[query, unsigned(last) - back] = found[query, unsigned(last - 1) - back]
+        for back in range(unsigned(last - place)):
+            squares[query, unsigned(last) - back] = squares[query, unsigned(last - 1) - back]
     while place >= 0 and (
         square < squares[query, place] or (square == squares[query, place] and row < found[query, place])
     ):
@@ -151,6 +160,6 @@ def _scan(
                     query, passed = np.int64(group[place]), passes[place]
                     while passed:
                         row = np.int64(members[tile, lowest_bit(passed)])
-                        _insert(found, squares, query, row, squared_distance(queries, query, points, row))
+                        insert(found, squares, query, row, squared_distance(queries, query, points, row))
                         passed &= passed - 1
                     floors[query] = factor * squares[query, worst] - screened[query, columns] - UNDERFLOW

@@ -19,6 +19,7 @@ from clusterql.engine.vectors.kd_search import (
     near,
     pop,
     resume,
+    scratch,
     square_to,
     start_walk,
 )
@@ -65,7 +66,11 @@ def spanning_tree(tree: Tree, cores: Floats | None = None) -> Edges:
 def _search_all(tree: Tree, forest: _Forest, bounds: Floats) -> None:
     asking = np.flatnonzero((forest.floor < bounds[forest.component.astype(np.int64)])[: len(tree.order)])
     size = max(block_size(tree), WIDTH * -(-len(asking) // (WIDTH * _MOST_BLOCKS)))
-    in_blocks(lambda start, stop: resume(_search, tree, start, stop, asking, forest, bounds.copy()), len(asking), size)
+
+    def block(start: int, stop: int) -> None:
+        resume(_search, tree, scratch(tree), start, stop, asking, forest, bounds.copy())
+
+    in_blocks(block, len(asking), size)
 
 
 @lean_kernel

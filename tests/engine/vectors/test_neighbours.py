@@ -49,7 +49,7 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("columns", [1, 3, 6, 70])
+@pytest.mark.parametrize("columns", [1, 3, 13, 70])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_small_inputs_are_exact(shape, columns):
     points = SHAPES[shape](np.random.default_rng(columns).normal(size=(601, columns)))
@@ -96,7 +96,7 @@ def test_refusals():
     with pytest.raises(InputError, match="Lower k"):
         neighbours(np.zeros((200_000, 1)), 1000)
     with pytest.raises(InputError, match="leave out exact"):
-        neighbours(np.zeros((4_000_000, 6), np.float32), 5, exact=True)
+        neighbours(np.zeros((4_000_000, 7), np.float32), 5, exact=True)
     with pytest.raises(InputError, match="overflow"):
         neighbours(np.array([[0.0], [1e200]]), 1)
 
@@ -112,3 +112,9 @@ def test_the_graph_follows_its_definition(columns, k):
     np.add.at(weights, (graph.source, graph.target), graph.weight)
     np.testing.assert_allclose(weights + weights.T, expected, rtol=1e-9)
     assert len(graph.weight) == np.count_nonzero(expected) / 2
+
+
+@pytest.mark.parametrize("columns", [2, 20])
+def test_long_lists_are_in_order_with_ties_to_the_lower_row(columns):
+    points = np.unique(np.random.default_rng(0).integers(25, size=(400, columns)), axis=0).astype(float)
+    assert np.array_equal(neighbours(points, 150).rows, np.argsort(to_others(points), kind="stable")[:, :150])
