@@ -17,6 +17,7 @@ from clusterql.service.report.story import Cell, Figure
 from clusterql.service.report.workspace import Rows, Workspace
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import PREFIX, listed
+from clusterql.udfs.models.layout import is_model
 
 _SHUFFLE = 1 << 30
 _LOT = PREFIX + "lot"
@@ -41,11 +42,15 @@ class Subject:
     def schema(self) -> Schema:
         return self.rows.schema
 
+    @property
+    def size(self) -> str:
+        """The aggregate for a cluster's size. A model says its own."""
+        return "CAST(sum(size) AS BIGINT)" if is_model(self.schema) and self.schema.find("size") else "count(*)"
+
     @cached_property
     def sizes(self) -> dict[Any, int]:
-        """Of each label: the clusters from the largest down, then noise and NULL. A model says its clusters' sizes."""
-        size = "CAST(sum(size) AS BIGINT)" if self.schema.find_all(["model_state", "size"]) else "count(*)"
-        found = self.space.fetch(f"SELECT cluster, {size} FROM {self.rows.name} GROUP BY 1 ORDER BY 2 DESC, 1")
+        """Of each label: the clusters from the largest down, then noise and NULL."""
+        found = self.space.fetch(f"SELECT cluster, {self.size} FROM {self.rows.name} GROUP BY 1 ORDER BY 2 DESC, 1")
         return dict(sorted(((label, size or 0) for label, size in found), key=lambda pair: not is_cluster(pair[0])))
 
     @cached_property

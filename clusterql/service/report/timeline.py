@@ -12,7 +12,6 @@ from clusterql.service.report.clusters import is_cluster
 from clusterql.service.report.subject import Subject
 from clusterql.sql.history import AS_OF
 from clusterql.sql.text import listed
-from clusterql.udfs.models.layout import is_model
 
 # From the coarsest: a time is spelled by the first that loses nothing in any version.
 _CALENDAR = (("year", "%Y"), ("month", "%b %Y"), ("day", "%-d %b %Y"), ("minute", "%-d %b %Y %H:%M"))
@@ -29,10 +28,9 @@ class Timeline:
     @classmethod
     def of(cls, subject: Subject) -> "Timeline":
         rows = f"FROM {subject.rows.name} WHERE version IS NOT NULL"
-        size = "CAST(sum(size) AS BIGINT)" if is_model(subject.schema) and subject.schema.find("size") else "count(*)"
         sizes: dict[int, dict[Any, int]] = {}
         for version, label, amount in subject.space.fetch(
-            f"SELECT version, cluster, {size} {rows} GROUP BY 1, 2 ORDER BY 1, 2"
+            f"SELECT version, cluster, {subject.size} {rows} GROUP BY 1, 2 ORDER BY 1, 2"
         ):
             sizes.setdefault(version, {})[label] = amount or 0
         if not sizes:
