@@ -297,3 +297,17 @@ def test_a_group_among_many_gets_what_it_would_alone(con, call):
         con.execute(f"CREATE OR REPLACE TABLE labelled AS SELECT * EXCLUDE g FROM labels WHERE g = {group}")
         alone = rows(con, "FROM " + call.format(f"$$SELECT * EXCLUDE g FROM many WHERE g = {group}$$", ""))
         assert alone == [row[1:] for row in together if row[0] == group]
+
+
+@pytest.mark.parametrize(
+    "leading", ["row_number() OVER () AS id", "1 AS message_id", "DATE '2026-01-01' AS day", "1767225600 AS ts"]
+)
+def test_a_leading_id_or_time_is_not_taken_for_an_end(examples, leading):
+    log = f"$$SELECT {leading}, source AS sender, target AS recipient FROM edges$$"
+    refuses(examples, f"FROM leiden({log})", "Name the two ends")
+
+
+@pytest.mark.parametrize("ends", ["source AS id, target AS friend_id, 3 AS calls", "source AS a_id, target AS b"])
+def test_an_end_may_be_named_as_an_id(examples, ends):
+    expected = rows(examples, "FROM leiden($$SELECT source, target FROM edges$$)")
+    assert rows(examples, f"FROM leiden($$SELECT {ends} FROM edges$$)") == expected

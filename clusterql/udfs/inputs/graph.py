@@ -8,10 +8,11 @@ from clusterql.engine.arrays import Ints, Labels
 from clusterql.errors import InputError
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema, names
-from clusterql.sql.text import PREFIX, listed, shown
+from clusterql.sql.text import PREFIX, listed, literal, shown
 from clusterql.udfs import arguments, batches
 from clusterql.udfs.arguments import FLAG, NAME, NAMES, SOURCE, Argument
 from clusterql.udfs.frames import Frame
+from clusterql.udfs.inputs.features import TIME_NAMES
 from clusterql.udfs.inputs.kind import Items, Kind, Reading, Scope
 from clusterql.udfs.steps import Options
 
@@ -39,7 +40,20 @@ def _ends(schema: Schema, named: list[str] | None) -> list[Column]:
             return ends
     if len(schema.columns) < 2:
         raise InputError(f"an edge needs two columns, such as source and target, but there is only: {schema}")
-    return list(schema.columns[:2])
+    first, second, *others = schema.columns
+    if others and _may_describe_edge(first, second, others[0]):
+        raise InputError(
+            f"{first.sql} may be an end of each edge, or only describe it. Name the two ends, as in "
+            f"columns := [{literal(second.name)}, {literal(others[0].name)}]"
+        )
+    return [first, second]
+
+
+def _may_describe_edge(first: Column, second: Column, third: Column) -> bool:
+    """A log of calls or messages often starts with its own id or time, and the two ends follow."""
+    is_time = first.name.lower() in TIME_NAMES or (first.is_moment and not second.is_moment)
+    is_id = [column.is_named_as_id or column.name.lower() == "id" for column in (first, second, third)]
+    return is_time or (is_id[0] and is_id[1] == is_id[2] and second.type == third.type)
 
 
 def _node_type(columns: list[Column]) -> str:
