@@ -139,14 +139,15 @@ class CsvFile:
         """Whole numbers that all differ, in the first column of numbers. In the last, they must also have no gaps."""
         cuts = schema.find_all([*(settings.get("per") or ()), *filter(None, [settings.get("period")])])
         free = schema.without([*cuts, schema.find(settings.get("time") or "")])
-        numbers = [column for column in free if column.is_number and column.type != "BOOLEAN"]
-        if len(numbers) < 2 or not all(map(is_unnamed, schema)) or settings.get("key") or settings.get("id"):
+        features = [column for column in free if column.is_number]
+        numbers = [column for column in features if column.type != "BOOLEAN"]
+        if not (numbers and features[1:] and all(map(is_unnamed, schema))) or settings.get("key") or settings.get("id"):
             return []
         checks = []
         for id, likely in (numbers[0], "true"), (numbers[-1], "max(id) < min(id) + count(*)"):
             start = f"FROM (SELECT {id.sql} AS id, * FROM {relation} WHERE id IS NOT NULL LIMIT {_SAMPLED_ROWS})"
             differ = f"count(DISTINCT row({listed(['id', *(column.sql for column in cuts)])})) = greatest(count(*), 2)"
-            others = listed(literal(c.name) for c in numbers[:10] if c != id) + ", ..." * (len(numbers) > 10)
+            others = listed(literal(c.name) for c in features[:10] if c != id) + ", ..." * (len(features) > 10)
             cause = f"has no header, and {id.name} may be an id. Name the features, as in columns := [{others}]"
             rows = f"{start} HAVING bool_and(id % 1 = 0) AND {differ} AND {likely}"
             checks.append(pipeline.refuse(rows, f"{literal(self.path)} {cause}"))

@@ -90,6 +90,7 @@ def test_csv_gives_the_clean_result(con, save, query, clean, saved):
         (KMEANS, "x\ty\n1\t2\n2\t3\n3\t4\t5\t6\n", "more separators after line 3"),
         (TFIDF, TERMS.partition("\n")[2], "no header"),
         (KMEANS, "7,1.5,2.5\n90,1.25,2.75\n31,9.5,8.5\n", "columns := ['column1', 'column2']"),
+        (KMEANS, "7,true\n90,false\n31,true\n", "columns := ['column1']"),
         (KMEANS, "a,7.0,1.5\nb,90.0,1.25\nc,31.0,9.5\n", "column1 may be an id"),
         (KMEANS, "1.5,2.5,3\n1.25,2.75,1\n9.5,8.5,2\n", "column2 may be an id"),
         (KMEANS, ",0,1\n0,1.5,2.5\n1,1.25,2.75\n", "column0 may be an id"),
