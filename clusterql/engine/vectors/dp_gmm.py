@@ -194,8 +194,9 @@ def _merged(trainer: Trainer, labels: Labels) -> Labels | None:
     return moves.labels if moves.k > 1 else None
 
 
-def _proposals(k_max: int, moves: Moves) -> Iterator[Labels]:
+def _proposals(k_max: int, trainer: Trainer, labels: Labels) -> Iterator[Labels]:
     """All moves that gain under hard labels, and then the best alone, since EM finds gains that hard labels hide."""
+    moves = Moves.of(trainer, labels)
     room = k_max - moves.k
     splits, merges = [cluster for gain, cluster in moves.splits[:room] if gain > 0], _good_merges(moves)
     if len(splits) > 1:

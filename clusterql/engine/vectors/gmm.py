@@ -28,6 +28,7 @@ __all__ = ["Mixture", "free_parameters", "from_labels", "gmm", "log_likelihood",
 MAX_ITERATIONS, TOLERANCE = 200, 1e-4
 _SAMPLE_ROWS = 4096
 _STARTS = 5
+_START_COMPONENTS = 160  # summed over the default starts
 _LEAST_ROWS_PER_CHANNEL = 2  # of each component, for more than one default start
 _START_WORK = 1_000_000_000  # a round's multiply-adds, summed over the default starts
 _MARGIN = 2e-3  # log-likelihood per point that a move, or another start, must gain
@@ -89,9 +90,7 @@ def _cold_start(trainer: Trainer, scout: Trainer, frame: Frame, k: int, seed: in
     scaled = np.ascontiguousarray(scout.columns.T)
     units = frame.scale / frame.scale.max() if len(frame.scale) else 1.0
     labels = kmeans(scaled * units, k, seed=seed, restarts=1).labels
-    # With so few rows, a full covariance fits whichever it starts with, and likelihood cannot tell starts apart.
-    overfitted = scout.covariance == "full" and len(scout) < _LEAST_ROWS_PER_CHANNEL * k * len(scout.columns)
-    others = (restarts or (1 if overfitted else min(_STARTS, _START_WORK // scout.work(k)))) - 1
+    others = (restarts or _default_starts(scout, k)) - 1
     if others < 1 and scout is trainer:
         return labels
     hasty, random = (
@@ -118,8 +117,18 @@ def _cold_start(trainer: Trainer, scout: Trainer, frame: Frame, k: int, seed: in
     return trainer.labels(climb(scout, best, partial(_proposals, k), _MARGIN).components)
 
 
-def _proposals(k: int, moves: Moves) -> Iterator[Labels]:
+def _default_starts(scout: Trainer, k: int) -> int:
+    if scout.covariance == "full" and len(scout) < _LEAST_ROWS_PER_CHANNEL * k * len(scout.columns):
+        return 1  # each component fits whichever rows it starts with, so likelihood cannot tell starts apart
+    # Among many components a start's luck averages out, and moves do more.
+    return min(_STARTS, max(2, _START_COMPONENTS // k), _START_WORK // scout.work(k))
+
+
+def _proposals(k: int, trainer: Trainer, labels: Labels) -> Iterator[Labels]:
     """Splits while components are missing, and else a split paid for by a merge."""
+    if np.count_nonzero(np.bincount(labels)) == k < 3:  # a merge and a split take three
+        return
+    moves = Moves.of(trainer, labels)
     if moves.k < k and moves.splits:
         yield moves.apply([cluster for _, cluster in moves.splits[: k - moves.k]], [])
         return

@@ -63,14 +63,14 @@ class Moves:
         return target[self.labels, self.beyond.view(np.int8)]
 
 
-Proposals = Callable[[Moves], Iterator[Labels]]
+Proposals = Callable[[Trainer, Labels], Iterator[Labels]]
 
 
 def climb(trainer: Trainer, run: Run, proposals: Proposals, margin: float) -> Run:
     """Take the first proposal that gains `margin` per point after EM, until there is none."""
     for _ in range(_MOST_MOVES):
-        goal, moves = run.objective + margin * len(trainer), Moves.of(trainer, run.labels)
-        trials = (trainer.run(trainer.start(labels), goal) for labels in proposals(moves))
+        goal = run.objective + margin * len(trainer)
+        trials = (trainer.run(trainer.start(labels), goal) for labels in proposals(trainer, run.labels))
         better = next((trial for trial in trials if trial.objective > goal), None)
         if better is None:
             break

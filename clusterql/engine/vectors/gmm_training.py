@@ -237,7 +237,7 @@ class Trainer:
             factors = np.linalg.cholesky(covariances)
             thinnest = np.einsum("kii->ki", factors).min(axis=1, keepdims=True)
             factors = on_grid(factors, thinnest[:, :, None])
-            means, covariances = on_grid(means, thinnest), np.einsum("kij,klj->kil", factors, factors)
+            means, covariances = on_grid(means, thinnest), factors @ factors.mT
         else:
             deviations = np.sqrt(covariances)
             means, covariances = on_grid(means, deviations), on_grid(deviations, deviations) ** 2
