@@ -6,38 +6,54 @@ from functools import partial
 import numpy as np
 
 from benchmarks.case import Case, load, measured, store
+from benchmarks.cases.groups import each_group
 
 STEPS_AMI = measured("AMI", "SELECT ami(label, cluster) FROM series JOIN result USING (t)")
 SERIES_AMI = measured("AMI", "SELECT ami(label, cluster) FROM series JOIN result USING (series_id) WHERE t = 0")
 
 
-def states(con, steps=200_000, seed=1):
-    """Five sticky states in three dimensions, which overlap."""
+def states(con, steps=200_000, seed=1, k=5):
+    """Sticky states in three dimensions, which overlap."""
     random = np.random.default_rng(seed)
-    label = np.repeat(random.integers(5, size=steps), random.geometric(0.05, steps))[:steps]
-    values = 1.5 * random.normal(size=(5, 3))[label] + random.normal(size=(steps, 3))
+    label = np.repeat(random.integers(k, size=steps), random.geometric(0.05, steps))[:steps]
+    values = 1.5 * random.normal(size=(k, 3))[label] + random.normal(size=(steps, 3))
     store(con, "series", {"t": np.arange(steps), **dict(zip("xyz", values.T, strict=True)), "label": label})
 
 
-def hmmlearn(con, covariance):
+def hmmlearn(con, covariance, k):
     from hmmlearn.hmm import GaussianHMM
 
     columns = con.sql("SELECT t, x, y, z FROM series ORDER BY t").fetchnumpy()
     values = np.column_stack([columns[name] for name in "xyz"])
-    model = GaussianHMM(5, covariance, n_iter=20, random_state=0, implementation="scaling").fit(values)
+    model = GaussianHMM(k, covariance, n_iter=20, random_state=0, implementation="scaling").fit(values)
     return {"t": columns["t"], "cluster": model.predict(values)}
 
 
-def hmm(covariance, steps=200_000, large=False):
+def hmm(covariance, steps=200_000, k=5, large=False):
     return Case(
-        f"hmm_segment, {steps:,} x 3, 5 states, {covariance}",
-        partial(states, steps=steps),
-        f"SELECT t, cluster FROM hmm_segment('series', 5, '{covariance}')",
-        {"hmmlearn scaling, 20 rounds": partial(hmmlearn, covariance=covariance[:4])},
+        f"hmm_segment, {steps:,} x 3, {k} states, {covariance}",
+        partial(states, steps=steps, k=k),
+        f"SELECT t, cluster FROM hmm_segment('series', {k}, '{covariance}')",
+        {"hmmlearn scaling, 20 rounds": partial(hmmlearn, covariance=covariance[:4], k=k)},
         STEPS_AMI,
         "3x",
         large,
     )
+
+
+def short_series(con):
+    states(con, 30_000)
+    con.execute("CREATE TABLE input AS SELECT *, t // 30 AS g_id FROM series")
+
+
+def hmmlearn_loop(con):
+    from hmmlearn.hmm import GaussianHMM
+
+    table, groups = each_group(con, "t, x, y, z")
+    model = partial(GaussianHMM, 2, "diag", random_state=0, implementation="scaling")
+    groups = [rows[rows[:, 0].argsort()] for rows in groups]
+    found = [model().fit(rows[:, 1:]).predict(rows[:, 1:]) for rows in groups]
+    return {"t": np.concatenate(groups)[:, 0].astype(table["t"].dtype), "cluster": np.concatenate(found)}
 
 
 def fast_ticc(con, k):
@@ -187,6 +203,18 @@ def dtaidistance_paths(con):
 CASES = [
     hmm("diagonal"),
     hmm("full"),
+    hmm("full", 20_000, k=32),
+    Case(
+        "hmm_segment, 1,000 groups of 30 steps",
+        short_series,
+        "SELECT t, cluster FROM hmm_segment('input', 2, 'diagonal', per := 'g_id')",
+        {"hmmlearn scaling": hmmlearn_loop},
+        measured(
+            "mean AMI",
+            "SELECT avg(a) FROM (SELECT ami(label, cluster) a FROM input JOIN result USING (t) GROUP BY g_id)",
+        ),
+        "2x",
+    ),
     hmm("diagonal", 2_000_000, large=True),
     Case(
         "hmm_sample, 100,000 x 3",

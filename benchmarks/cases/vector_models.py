@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.case import Case, load
-from benchmarks.cases.vectors import matrix, points
+from benchmarks.case import Case, load, measured, store
+from benchmarks.cases.groups import each_group
+from benchmarks.cases.vectors import embeddings, matrix, points
 
 
 def labels(con):
@@ -80,6 +81,23 @@ def gaussian_mixture(con, k):
     return soft(ids, GaussianMixture(k, random_state=0).fit(values).predict_proba(values))
 
 
+def small_groups(con):
+    """Two clusters in each."""
+    random = np.random.default_rng(1)
+    label, group = random.integers(2, size=40_000), np.arange(40_000) // 20
+    values = 1.5 * random.normal(size=(2000, 2, 8))[group, label] + random.normal(size=(40_000, 8))
+    columns = {f"x{index}": column for index, column in enumerate(values.T)}
+    store(con, "input", {"id": np.arange(40_000), "g_id": group, "label": label} | columns)
+
+
+def mixture_loop(con):
+    from sklearn.mixture import GaussianMixture
+
+    table, groups = each_group(con, "id, COLUMNS('x\\d')")
+    found = [GaussianMixture(2, random_state=0).fit_predict(rows[:, 1:]) for rows in groups]
+    return {"id": table["id"], "cluster": np.concatenate(found)}
+
+
 def bayesian_mixture(con, k_max):
     from sklearn.mixture import BayesianGaussianMixture
 
@@ -137,14 +155,26 @@ def blobs(rows, dimensions, centres):
 
 SHARES = ", cluster_memberships"
 
+
+def mixture(name, prepare, k, target):
+    peers = {"scikit-learn": partial(gaussian_mixture, k=k)}
+    return Case(f"gmm, {name}, full covariance, k={k}", prepare, query("gmm", k, SHARES), peers, log_likelihood, target)
+
+
 CASES = [
+    mixture("200k x 8", blobs(200_000, 8, 8), 8, "3x"),
+    mixture("5k x 384", partial(embeddings, rows=5000, dimensions=384, centres=4), 4, "2x"),
+    mixture("10k x 8", blobs(10_000, 8, 100), 100, "2x"),
     Case(
-        "gmm, 200k x 8, full covariance, k=8",
-        blobs(200_000, 8, 8),
-        query("gmm", "8", SHARES),
-        {"scikit-learn": partial(gaussian_mixture, k=8)},
-        log_likelihood,
-        "3x",
+        "gmm, 2,000 groups of 20 rows",
+        small_groups,
+        "SELECT id, cluster FROM gmm('input', 2, per := 'g_id', scale := false)",
+        {"scikit-learn": mixture_loop},
+        measured(
+            "mean AMI",
+            "SELECT avg(a) FROM (SELECT ami(label, cluster) a FROM input JOIN result USING (id) GROUP BY g_id)",
+        ),
+        "2x",
     ),
     Case(
         "dp_gmm, 20k x 8, k_max=20",
