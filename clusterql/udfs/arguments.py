@@ -81,7 +81,8 @@ class Argument:
             return self.default
         if value is None or not self.domain.admits(value):
             given = "NULL" if value is None else literal(value) if isinstance(value, str) else json.dumps(value)
-            raise InputError(f"{self.name} must be {self.domain.description}, not {given[:80]}")
+            slip = ". An argument is named with :=, and = compares" if isinstance(value, bool) else ""
+            raise InputError(f"{self.name} must be {self.domain.description}, not {given[:80]}{slip}")
         return self.domain.convert(value)
 
     def but(self, **changes: Any) -> "Argument":

@@ -64,6 +64,8 @@ def translated(error: Exception) -> PgError:
     # Once rows have begun to come, Arrow raises the error, and only its text says what it was.
     if not isinstance(error, duckdb.Error) and (named := re.match(r"([A-Za-z ]+) Error: ", message)):
         error = getattr(duckdb, f"{named[1].title().replace(' ', '').replace('Io', 'IO')}Exception", duckdb.Error)()
+    if "file system operations are disabled" in message:
+        message += ". The server reads only the folders that it was given with --allow"
     for kind, pattern, code in _CODES:
         if isinstance(error, kind) and re.search(pattern, message.partition("\n")[0]):
             return PgError(code, message)

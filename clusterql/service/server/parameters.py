@@ -33,6 +33,7 @@ _CAST = re.compile(r"\s*::\s*(?:double precision|\w+(?: with(?:out)? time zone)?
 _OID_CASTS = {"::oid[]": types.BY_OID[ARRAY_OID[oids.OID]]}
 # JDBC sends dates and times without a type and with an offset, which PostgreSQL ignores unless the type has a zone.
 _ZONED = re.compile(rb"(\d{4}-\d\d-\d\d|(?:\d{4}-\d\d-\d\d )?\d\d:\d\d:[\d.]+) ?[+-]\d\d(?::\d\d)*")
+_BRACED = re.compile(rb"\{.*\}", re.DOTALL)  # psycopg sends a list of strings so, without a type
 _DIGITS = 38  # of a DECIMAL
 
 
@@ -64,7 +65,12 @@ class Template:
     def filled(self, values: Sequence[bytes | None], binary: Sequence[bool]) -> str:
         if len(values) != len(self.types):
             raise PgError(BAD_MESSAGE, f"{len(values)} parameters were given, but the statement has {len(self.types)}")
-        if any(value and not type and _ZONED.fullmatch(value) for value, type in zip(values, self.types, strict=True)):
+        untyped = {n: value for n, value in enumerate(values) if value and not self.types[n]}
+        braced = {n for n, value in untyped.items() if _BRACED.fullmatch(value)}
+        for number, argument in self._arguments() if braced else ():
+            if number in braced and argument.domain.admits(["name"]):
+                self.types[number] = types.of("VARCHAR[]")
+        if braced or any(map(_ZONED.fullmatch, untyped.values())):
             self.infer()
         try:
             return self._with([_constant(*given) for given in zip(values, self.types, binary, strict=True)])

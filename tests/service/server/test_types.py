@@ -97,3 +97,20 @@ def test_columns_keep_their_names_and_rows_their_order(pg):
     assert [(c.name, c.scale) for c in answer.description] == [("a", None), ("a", 2), ("@ b", None)]
     hashes = pg.execute("SELECT list(range ORDER BY hash(range)) FROM range(300000)").fetchone()[0]
     assert [row[0] for row in answer] == hashes
+
+
+@pytest.mark.parametrize(
+    ("query", "spelled"),
+    [
+        ("SELECT count(*) FROM customers WHERE region = any(%s)", "['north', 'a,\"b']"),
+        ("SELECT %s::text[]", "['north', 'a,\"b']"),
+        ("SELECT id, cluster FROM kmeans('customers', 3, columns := %s)", "['age', 'spend']"),
+    ],
+)
+def test_a_list_of_strings_takes_its_type_from_where_it_stands(pg, query, spelled):
+    (names,) = pg.execute(f"SELECT {spelled}").fetchone()
+    assert pg.execute(query, [names]).fetchall() == pg.execute(query % spelled).fetchall()
+
+
+def test_text_in_braces_stays_text(pg):
+    assert pg.execute("SELECT %s, %s::JSON->>'a', %s + 1", ["{a}", '{"a": "b"}', 2]).fetchone() == ("{a}", "b", 3)
