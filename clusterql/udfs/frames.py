@@ -171,6 +171,10 @@ def from_arrow(array: Any) -> Any:
         offsets = _numbers(array.offsets)
         start, stop = int(offsets[0]), int(offsets[-1])
         return Lists(from_arrow(array.values.slice(start, stop - start)), np.subtract(offsets, start, dtype=np.int64))
+    if pa.types.is_fixed_size_list(array.type) and not array.null_count:
+        width = array.type.list_size
+        values = array.values.slice(array.offset * width, len(array) * width)
+        return Lists(from_arrow(values), np.arange(len(array) + 1) * width)
     if hasattr(array, "value_lengths"):
         lengths = array.value_lengths().fill_null(0).to_numpy()
         return Lists(from_arrow(array.flatten()), np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))

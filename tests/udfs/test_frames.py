@@ -15,6 +15,11 @@ def test_a_slice_of_numbers_arrives_as_pyarrow_would_convert_it(type, values):
     np.testing.assert_array_equal(frames.from_arrow(array), array.to_numpy(zero_copy_only=False), strict=True)
 
 
+def test_a_slice_of_vectors_of_one_size_arrives_as_lists():
+    lists = frames.from_arrow(pa.array([[1, 2], [3, 4], [5, 6], [7, 8]], pa.list_(pa.float32(), 2))[1:3])
+    assert (lists.values.tolist(), lists.offsets.tolist()) == ([3, 4, 5, 6], [0, 2, 4])
+
+
 def test_nan_and_masked_values_leave_as_null():
     values = np.ma.array(np.r_[np.arange(9.0), np.nan, 10], mask=np.arange(11) == 2)
     assert frames.to_arrow(values, pa.float64()).to_pylist() == [0, 1, None, *range(3, 9), None, 10]
