@@ -79,30 +79,19 @@ def _add_udfs(con: duckdb.DuckDBPyConnection) -> None:
     con.create_function("_clusterql_open", _open_call)
     con.create_function("_clusterql_note", binding.note_source)
     con.create_function("_clusterql_plan", binding.write_plan)
-    con.create_function(
-        "_clusterql_step",
-        steps.run_step,
-        return_type=con.sqltype(steps.ANSWER_TYPE),
-        type=PythonUDFType.ARROW,
-        null_handling=FunctionNullHandling.SPECIAL,
-        side_effects=True,  # or DuckDB may run a step while it plans, or twice
-    )
-    con.create_function(
-        "_clusterql_pack",
-        packing.pack,
-        return_type=con.sqltype("BLOB"),
-        type=PythonUDFType.ARROW,
-        null_handling=FunctionNullHandling.SPECIAL,
-        side_effects=True,  # its answer is for the batch, so it must run once on each row
-    )
-    con.create_function(
-        "_clusterql_predict",
-        streaming.predict_batch,
-        return_type=con.sqltype(streaming.ANSWER_TYPE),
-        type=PythonUDFType.ARROW,
-        null_handling=FunctionNullHandling.SPECIAL,
-        side_effects=True,
-    )
+    for name, function, answer in (
+        ("_clusterql_step", steps.run_step, steps.ANSWER_TYPE),
+        ("_clusterql_pack", packing.pack, "BLOB"),
+        ("_clusterql_predict", streaming.predict_batch, streaming.ANSWER_TYPE),
+    ):
+        con.create_function(
+            name,
+            function,
+            return_type=con.sqltype(answer),
+            type=PythonUDFType.ARROW,
+            null_handling=FunctionNullHandling.SPECIAL,
+            side_effects=True,  # or DuckDB may run one while it plans, twice, or once for several equal rows
+        )
 
 
 def _session(con: duckdb.DuckDBPyConnection) -> str:
