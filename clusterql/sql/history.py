@@ -157,8 +157,9 @@ class History:
             f"SELECT version, {listed(cluster)} FROM {recent} GROUP BY version, {listed(cluster)} "
             f"QUALIFY version < {last} AND coalesce({size}, 0) < {remnant} * count(*)"
         )
+        wanted = pipeline.step("wanted", wanted, materialized=True)  # the rows are read again for each dictionary
         same = " AND ".join(f"r.{column} IS NOT DISTINCT FROM s.{column}" for column in cluster)
-        lost = f"FROM {recent} r SEMI JOIN ({wanted}) s ON r.version = s.version AND {same}"
+        lost = f"FROM {recent} r SEMI JOIN {wanted} s ON r.version = s.version AND {same}"
         return pipeline.step("recalled", f"FROM {self.relation} WHERE version = {last} UNION ALL {lost}")
 
     def refuse_doubled(self, pipeline: Pipeline, rows: str) -> str:

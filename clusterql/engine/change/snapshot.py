@@ -47,8 +47,8 @@ class Snapshot:
             ordered = np.empty_like(labels)
             ordered[ranks] = labels
             ids, members = by_size(ordered)
-            clusters = members.take(ranks)
-        places = None if features is None else Places.of(features, clusters[features.rows], len(ids))
+            clusters = members if features is None else members.take(ranks)
+        places = None if features is None else Places.of(features, clusters.take(features.rows), len(ids))
         return cls(ids, np.bincount(clusters + 1, minlength=1)[1:], keys, members, places)
 
     @classmethod

@@ -25,6 +25,7 @@ from clusterql.udfs.steps import Input, Options
 
 MOST_RECALLED = 10_000_000  # versions x memory: some ten minutes
 _LABEL = PREFIX + "label"
+_CODING = r',"(center|scale)":[-+.\w]+'  # readers find these anew, and without them few records differ
 
 
 def history_of(call: Call) -> History:
@@ -66,7 +67,8 @@ class Versions:
                 and not column.name.lower().startswith("cluster_")
                 and not (column in history.key and column.is_integer)
             }
-            records = f"SELECT {GROUP}, version, CAST(to_json(any_value({layout.FEATURES})) AS VARCHAR) AS record"
+            record = f"regexp_replace(to_json(any_value({layout.FEATURES})), {literal(_CODING)}, '', 'g')"
+            records = f"SELECT {GROUP}, version, {record} AS record"
             records = f"({records} FROM {grouped} WHERE {layout.FEATURES} IS NOT NULL GROUP BY ALL)"
             inputs["records"] = (records, {"group": GROUP, "version": "version", "record": "record"})
         options = {rule.name: call[rule.name] for rule in recall.RULES} | {"features": named, "stable": history.stable}
@@ -90,6 +92,11 @@ def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, 
     def varies(name: str) -> bool:
         return recall.varies(name, given["rows"])
 
+    @cache
+    def telling(record: str) -> list[Options]:
+        recorded = options["features"] or features.recorded(record)
+        return [feature for feature in recorded if varies(feature["name"])] or recorded
+
     def versions(group: int, rows: Frame) -> Iterator[tuple[int, Snapshot]]:
         if (memory := options["memory"]) and memory > Rules.memory:
             count = len(dense(rows["version"])[0])
@@ -100,8 +107,7 @@ def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, 
                 )
         for version, frame in frames.split(rows, "version"):
             runtime.checkpoint(f"version {version}")
-            recorded = options["features"] or features.recorded(records.get((group, version), "[]"))
-            yield version, recall.snapshot(frame, [f for f in recorded if varies(f["name"])] or recorded)
+            yield version, recall.snapshot(frame, telling(records.get((group, version), "[]")))
 
     for group, rows in frames.split(given["rows"], "group"):
         yield group, versions(group, rows)

@@ -192,6 +192,6 @@ def headers(labels: Ints, rank: Ints, text: str) -> Texts:
     Long bookkeeping stands there: on every row it would outweigh the labels, and one row alone might be deleted.
     """
     distinct, clusters = dense(labels)
-    least = np.full(len(distinct), np.iinfo(np.int64).max)
+    least = np.full(len(distinct), 2**63 - 1)
     np.minimum.at(least, clusters, rank)
     return Texts(np.where(rank == least[clusters], 0, -1), [text])
