@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks import shapes
 from benchmarks.case import Case, load, measured, store
 from benchmarks.cases import graphs, series, vectors
 
@@ -51,6 +52,15 @@ def versions(con, count, keys, clusters, text=False):
         con.execute(f"""INSERT INTO history SELECT * REPLACE ({version} AS version,
                         version_lock + {version - 2} AS version_lock)
                         FROM history WHERE version = 2""")
+
+
+def groups(con):
+    """Two versions of 10,000 groups of 20 rows, with their features. One row in 20 moves."""
+    con.execute(f"CREATE TABLE input AS {shapes.vectors(con, 'groups')}")
+    rows = "SELECT g_id, id, x0, x1, ((x0 > 0) <> ({}))::INTEGER AS cluster FROM input"
+    con.execute(f"""CREATE TABLE later AS {rows.format("hash(id) % 20 = 0")};
+        CREATE TABLE history AS FROM first_version($${rows.format("false")}$$, per := 'g_id', columns := ['x0', 'x1']);
+        INSERT INTO history FROM next_version('history', 'later', columns := ['x0', 'x1'])""")
 
 
 ROWS = measured("rows", "SELECT count(*) FROM result", 0)
@@ -115,5 +125,23 @@ CASES = [
         NEXT,
         {},
         ROWS,
+    ),
+    Case(
+        "history: version 2 of 1M text keys",
+        partial(versions, count=1, keys=10**6, clusters=50, text=True),
+        NEXT,
+        {},
+        ROWS,
+    ),
+    Case(
+        "history: cluster_lineage, 500 versions of 1,000 clusters",
+        partial(versions, count=500, keys=2000, clusters=1000),
+        "FROM cluster_lineage('history')",
+        {},
+        ROWS,
+    ),
+    *(
+        Case(f"history: {reader}, 10,000 groups of 20 rows", groups, f"FROM {reader}('history')", {}, ROWS, large=True)
+        for reader in ("cluster_changes", "cluster_drift")
     ),
 ]

@@ -6,15 +6,15 @@ import numpy as np
 
 from benchmarks.case import Case, measured, store
 
-COLUMNS, CENTRES = 8, 5
+CENTRES = 5
 
 
-def stream(con, rows, distance):
+def stream(con, rows, columns, distance):
     """Gaussian clusters of unit variance, each two about `distance` apart, in random order."""
     random = np.random.default_rng(1)
-    means = random.normal(size=(CENTRES, COLUMNS)) * distance / (2 * COLUMNS) ** 0.5
+    means = random.normal(size=(CENTRES, columns)) * distance / (2 * columns) ** 0.5
     labels = random.integers(CENTRES, size=rows)
-    values = means[labels] + random.normal(size=(rows, COLUMNS))
+    values = means[labels] + random.normal(size=(rows, columns))
     features = {f"x{index}": column for index, column in enumerate(values.T)}
     store(con, "stream", {"t": np.arange(rows), "label": labels} | features)
 
@@ -31,11 +31,11 @@ def river(con, method, settings, labelled):
     return {"t": table["t"][-labelled:], "cluster": [model.predict_one(row) for row in rows[-labelled:]]}
 
 
-def case(method, rows, distance, ours, settings, target):
-    last = 2_000
+def case(method, rows, columns, distance, ours, settings, target):
+    last = min(2_000, rows // 10)
     return Case(
-        f"{method.lower()}, {rows // 1000:,}k x {COLUMNS}",
-        partial(stream, rows=rows, distance=distance),
+        f"{method.lower()}, {rows // 1000:,}k x {columns}",
+        partial(stream, rows=rows, columns=columns, distance=distance),
         f"SELECT t, cluster FROM {method.lower()}('stream', {ours})",
         {"river": partial(river, method=method, settings=settings, labelled=last)},
         measured("AMI", f"SELECT ami(label, cluster) FROM result JOIN stream USING (t) WHERE t >= {rows - last}"),
@@ -44,6 +44,7 @@ def case(method, rows, distance, ours, settings, target):
 
 
 CASES = [
-    case("CluStream", 20_000, 8, CENTRES, {"n_macro_clusters": CENTRES, "seed": 0}, "100x"),
-    case("DenStream", 500_000, 30, 4, {"epsilon": 4}, "10x"),
+    case("CluStream", 20_000, 8, 8, CENTRES, {"n_macro_clusters": CENTRES, "seed": 0}, "100x"),
+    case("DenStream", 500_000, 8, 30, 4, {"epsilon": 4}, "10x"),
+    case("DenStream", 10_000, 128, 120, 16, {"epsilon": 16}, "10x"),
 ]
