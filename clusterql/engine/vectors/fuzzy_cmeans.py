@@ -156,9 +156,9 @@ def _rival(trainer: _Trainer, scout: _Trainer, run: _Run, k: int) -> _Run | None
         return None
     swapped = kmeans(scout.points, k, start=nearest(scout.points, run.centroids)[0]).centroids
     trial = scout.run((swapped,))
-    # Where centroids run together, most win no point. They will be dropped, so what they add must not count.
-    winners = trial.centroids[np.flatnonzero(np.bincount(trial.labels))]
-    if scout.step(winners)[1] < (1 - _MARGIN) * scout.run((run.centroids,)).trace[-1]:
+    if np.count_nonzero(np.bincount(trial.labels)) < len(swapped):
+        trial = scout.settle(trial.labels)  # centroids that run together are dropped, so what they add must not count
+    if trial.trace[-1] < (1 - _MARGIN) * scout.run((run.centroids,)).trace[-1]:
         rival = trainer.settle(nearest(trainer.points, trial.centroids)[0])
         if rival.trace[-1] < (1 - _MARGIN) * run.trace[-1]:
             return rival
