@@ -79,6 +79,7 @@ def _thin_out(tree: Tree, clusters: _Clusters, edges: Edges) -> int:
         runtime.checkpoint(f"{live:,} clusters")
         sweep(_search, tree, space, _asking(clusters, patient), clusters, shares, largest)
         before, live = live, _merge_mutual(tree, clusters, shares, live, edges, patient)
+        # After a round with no merge, nobody waits.
         patient = len(tree.rows) > 0 and live < before
     return live
 

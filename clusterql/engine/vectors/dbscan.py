@@ -6,11 +6,13 @@ does not depend on the order of the points.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from clusterql.engine import runtime
-from clusterql.engine.arrays import Bools, Floats, Ints, Labels
+from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step
 from clusterql.engine.vectors.core_distances import core_squares, searchable
 from clusterql.engine.vectors.equal_rows import first_equal
@@ -18,6 +20,7 @@ from clusterql.engine.vectors.kd_search import (
     ALL,
     CALL_WORK,
     Scratch,
+    block_size,
     enter,
     in_reach,
     near,
@@ -52,28 +55,39 @@ def dbscan(points: Floats, eps: float | None = None, min_points: int = 5, start:
         eps = _estimate_eps(points, tree, max(min_points, 2))
     limit = square_limit(eps, points)
     runtime.checkpoint("core points")
-    slots, dense = np.arange(len(points)), np.zeros(leaves * WIDTH, np.bool_)
+    slots, crowds = np.arange(len(points)), np.zeros(leaves * WIDTH, np.int32)
     if min_points <= len(points):
-        sweep(_find_cores, tree, space, slots, limit, min_points, dense)
-    cores = np.packbits(dense, bitorder="little").view("<u4").astype(np.int64)
+        sweep(_find_cores, tree, space, slots, limit, min_points, crowds)
+    cores = np.packbits(crowds >= min_points, bitorder="little").view("<u4").astype(np.int64)
 
     runtime.checkpoint("linking")
     parent, fellows = np.arange(leaves * WIDTH), np.zeros(leaves * WIDTH, np.int64)
     linked = np.full(2 * tree.base, _NO_CORE)
-    state = slots, limit, cores, parent, fellows, linked
-    levels = tree.base.bit_length() - 1
-    branch_levels = min(levels, BRANCH.bit_length() - 1)
-    # Branches share no slot and no node, so threads link each within itself before one thread links them all.
-    in_blocks(
-        lambda first, stop: resume(_link, tree, scratch(tree), first, stop, 0, branch_levels, *state), leaves, BRANCH
-    )
-    if levels > branch_levels:
-        resume(_link, tree, space, 0, leaves, branch_levels, levels, *state)
+    for lowest, highest in pairwise([0, *_stages(tree)]):
+        _link_branches(tree, lowest, highest, slots, limit, cores, parent, fellows, linked)
 
     clusters = np.full(leaves * WIDTH, -1, np.int32)
     _number(cores, parent, clusters)
-    sweep(_attach_borders, tree, space, np.flatnonzero(~dense[: len(points)]), limit, cores, linked, clusters)
+    sparse = np.flatnonzero((crowds > 1) & (crowds < min_points))  # a point with no other in reach is noise
+    sweep(_attach_borders, tree, space, sparse, limit, cores, linked, clusters)
     return DenseClusters(by_point(tree, clusters), eps)
+
+
+def _stages(tree: Tree) -> list[int]:
+    """The heights of the branches that are linked in turn, up to the whole tree."""
+    levels = tree.base.bit_length() - 1
+    if levels < 4 or len(tree.order) <= 2 * block_size(tree):
+        return [levels]
+    return sorted({min(levels - 3, BRANCH.bit_length() - 1), levels - 3, levels - 1, levels})
+
+
+def _link_branches(tree: Tree, lowest: int, highest: int, *state: Any) -> None:
+    """Branches share no slot and no node, so threads can link each within itself."""
+
+    def branch(first: int, stop: int) -> None:
+        resume(_link, tree, scratch(tree), first, stop, lowest, highest, *state)
+
+    in_blocks(branch, len(tree.tiles), 1 << highest)
 
 
 def _estimate_eps(points: Floats, tree: Tree, k: int) -> float:
@@ -95,8 +109,9 @@ def _estimate_eps(points: Floats, tree: Tree, k: int) -> float:
 
 @lean_kernel
 def _find_cores(
-    tree: Tree, space: Scratch, start: int, stop: int, asking: Ints, limit: float, min_points: int, dense: Bools
+    tree: Tree, space: Scratch, start: int, stop: int, asking: Ints, limit: float, min_points: int, crowds: Ints
 ) -> int:
+    """Count each point's neighbours, at least up to `min_points`."""
     counts, reads = space.notes, 0
     while start < stop and reads * tree.tiles.shape[1] < CALL_WORK:
         count, depth = start_walk(tree, space, asking, start, stop)
@@ -116,7 +131,7 @@ def _find_cores(
                 counts[lane, 0] += count_lanes(found)
                 unsure &= ~((1 if counts[lane, 0] >= min_points else 0) << lane)
         for lane in range(count):
-            dense[space.slots[lane]] = not unsure >> lane & 1
+            crowds[space.slots[lane]] = counts[lane, 0]
     return start
 
 

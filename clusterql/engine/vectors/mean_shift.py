@@ -55,7 +55,7 @@ def mean_shift(points: Floats, bandwidth: float | None = None, start: Labels | N
     """`start` is not used: a flat window settles in many places, so the labels do not tell where the peaks were."""
     tree = build(points)
     if bandwidth is None:
-        bandwidth = _estimate_bandwidth(points)
+        bandwidth = _estimate_bandwidth(points, tree)
     peaks = _find_peaks(points, tree, bandwidth)
     labels, distance = nearest(points, peaks)
     used, labels = dense(labels)
@@ -68,7 +68,7 @@ def _find_peaks(points: Floats, tree: Tree, bandwidth: float) -> Floats:
     leaf_sums = tree.tiles.sum(axis=2)
     peaks: Floats = np.empty((0, points.shape[1]))
     counts: Ints = np.empty(0, np.int64)
-    wave = int(np.clip(_WAVE_WORK // points.size, 2 * WIDTH, 4096 if points.shape[1] <= _GRID_COLUMNS else 2 * WIDTH))
+    wave = max(2 * WIDTH, min(_WAVE_WORK // points.size, 4096 if points.shape[1] <= _GRID_COLUMNS else 0))
     while len(seeds):
         known = len(peaks)
         found, inside = _climb(tree, leaf_sums, seeds[:wave], limit)
@@ -86,11 +86,12 @@ def _find_peaks(points: Floats, tree: Tree, bandwidth: float) -> Floats:
     return peaks
 
 
-def _estimate_bandwidth(points: Floats) -> float:
+def _estimate_bandwidth(points: Floats, tree: Tree) -> float:
     """On a sample, the middle of the longest run of bandwidths that give one number of peaks, above 1."""
-    size = int(np.clip(_SAMPLE_CELLS // points.shape[1], _SAMPLE // 4, _SAMPLE))
+    size = max(_SAMPLE // 4, min(_SAMPLE_CELLS // points.shape[1], _SAMPLE))
     points = sample(points, size, np.random.default_rng(0))
-    tree, count = build(points), len(points)
+    count = len(points)
+    tree = tree if count == len(tree.order) else build(points)
     reaches = (np.sqrt(core_squares(tree, max(k, 2))[:count]) for k in (max(_FEWEST_INSIDE, count // 100), count // 3))
     narrow, wide = sorted(float(np.median(reach) or np.mean(reach)) for reach in reaches)
     if not wide:
@@ -184,14 +185,8 @@ def _shift(tree: Tree, space: Scratch, tile: int, stop: int, leaf_sums: Floats, 
 @lean_step
 def _gather(tree: Tree, space: Scratch, tile: int, leaf_sums: Floats, windows: _Windows, limit: float) -> int:
     """Count and sum the points in each moving window."""
-    tiles, stack, limits, squares, sums, moving = (
-        tree.tiles,
-        space.stack,
-        space.limits,
-        space.squares,
-        space.notes,
-        windows.moving[tile],
-    )
+    tiles, limits, squares, sums = tree.tiles, space.limits, space.squares, space.notes
+    stack, moving = space.stack, windows.moving[tile]
     for lane in range(WIDTH):
         limits[lane] = limit
         if moving >> lane & 1:
