@@ -14,7 +14,7 @@ def blocks(matrix, **options):
 @pytest.mark.parametrize("seed", range(8))
 def test_points_are_standardized_and_their_order_is_the_rows_own(seed):
     random = np.random.default_rng(seed)
-    matrix = random.integers(0, 4, (90_000, 4)) * 10.0 ** random.integers(-3, 4, 4)
+    matrix = random.integers(0, 4, (85_000 + 5000 * seed, 4)) * 10.0 ** random.integers(-3, 4, 4)
     matrix[0] *= 10.0 ** (seed * 4)  # so far out that the other rows' positions tie
     matrix[random.integers(len(matrix), size=5), 2] = np.nan
     keys, order = np.arange(len(matrix)), random.permutation(len(matrix))
