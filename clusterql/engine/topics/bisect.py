@@ -45,15 +45,13 @@ def bisect(
     seed: int = 0,
     restarts: int | None = None,
 ) -> Bisection:
-    """Split until there are k clusters, or no split gains `min_gain`. With neither, k is sqrt(documents / 2), rounded.
+    """Split until there are k clusters, or no split gains `min_gain`.
 
     Equal documents are never parted, so there may be fewer than k clusters. A document that idf zeroes gets label -1.
     `restarts` counts the tries at each split.
     """
     if min_gain is not None and not min_gain >= 0:
         raise InputError(f"min_gain is {min_gain}. Give 0 or more.")
-    if k is None and min_gain is None:
-        k = round((len(corpus) / 2) ** 0.5)
     k = len(corpus) if k is None else min(k, len(corpus))
     check_request(corpus, k, start, restarts)
     if not min_gain:

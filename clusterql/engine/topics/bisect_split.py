@@ -49,14 +49,17 @@ def best_splits(documents: Rows, clusters: Sequence[Ints], seed: int, tries: int
     cells = np.array([(documents.offsets[members + 1] - documents.offsets[members]).sum() for members in clusters])
 
     def split_some(task: tuple[int, int]) -> list[Split]:
-        by_term = np.zeros(documents.width, np.int32), np.zeros((documents.width, 2))
+        shared = min(cells[slice(*task)].max() // 2, documents.width) + 1
+        by_term = np.zeros(documents.width, np.int32), np.zeros((documents.width, 2)), padded(shared, LANES)
         return [_split(documents, clusters[i], cells[i], seed, tries, by_term) for i in range(*task)]
 
     runs = tasks(cells, max(TASK_CELLS // 8, documents.width))
     return [split for some in runtime.parallel(split_some, runs) for split in some]
 
 
-def _split(documents: Rows, members: Ints, cells: int, seed: int, tries: int, by_term: tuple[Ints, Floats]) -> Split:
+def _split(
+    documents: Rows, members: Ints, cells: int, seed: int, tries: int, by_term: tuple[Ints, Floats, Floats]
+) -> Split:
     if len(members) < 2:
         return Split(0.0, (members, members[:0]))
     sample = members
@@ -64,7 +67,7 @@ def _split(documents: Rows, members: Ints, cells: int, seed: int, tries: int, by
         size = max(2, len(members) * _SAMPLE_CELLS // cells)
         sample = np.sort(np.random.default_rng(seed).choice(members, size, replace=False))
         cells = documents.sizes[sample].sum()
-    size = len(sample)
+    size, (numbers, totals, sums) = len(sample), by_term
     cluster = _Cluster(
         np.zeros(size + 1, np.uint64),
         np.empty(cells + 1, np.uint32),
@@ -72,7 +75,7 @@ def _split(documents: Rows, members: Ints, cells: int, seed: int, tries: int, by
         np.empty(size),
         np.empty(size),
         np.empty((size, LANES), np.float32),
-        padded(min(cells // 2, documents.width) + 1, LANES),
+        sums,
         np.empty((2, LANES)),
         np.empty(LANES, np.float32),
     )
@@ -80,7 +83,7 @@ def _split(documents: Rows, members: Ints, cells: int, seed: int, tries: int, by
     for done, stop in runtime.blocks(tries, LANES):
         runtime.checkpoint("splitting clusters")
         state = unsigned((seed + int(members[0]) * 2**40 + size * 2**16 + done) % 2**64)
-        lane, found = _search(documents, sample, state, stop - done, *by_term, cluster)
+        lane, found = _search(documents, sample, state, stop - done, numbers, totals, cluster)
         if found > gain:
             gain, first = found, cluster.sides[:, lane] > 0
     if sample is not members:
@@ -111,8 +114,10 @@ def _search(
     documents: Rows, members: Ints, state: int, tries: int, numbers: Ints, totals: Floats, cluster: _Cluster
 ) -> tuple[int, float]:
     """The best lane and its gain. `numbers` and `totals` are by term, and all 0 before and after."""
-    length = _gather(documents, members, numbers, totals, cluster)
+    length, shared = _gather(documents, members, numbers, totals, cluster)
+    _clear(cluster, shared)
     _seed(cluster, state)
+    _clear(cluster, shared)
     _add_halves(cluster)
     best, reached = 0, length
     for _ in range(_MOST_SWEEPS):
@@ -129,8 +134,8 @@ def _search(
 
 
 @lean_step
-def _gather(documents: Rows, members: Ints, numbers: Ints, totals: Floats, cluster: _Cluster) -> float:
-    """Returns the cluster's length. A term's number is -1 when first seen, and from 1 once it is seen again."""
+def _gather(documents: Rows, members: Ints, numbers: Ints, totals: Floats, cluster: _Cluster) -> tuple[float, int]:
+    """Returns the cluster's length and the highest number. A term's is -1 when first seen, and from 1 if seen again."""
     shared = 0
     for member in members:
         for cell in cells_of(documents, member):
@@ -153,7 +158,7 @@ def _gather(documents: Rows, members: Ints, numbers: Ints, totals: Floats, clust
     for member in members:
         for cell in cells_of(documents, member):
             numbers[unsigned(documents.terms[cell])] = totals[unsigned(documents.terms[cell]), 0] = 0
-    return np.sqrt(square)
+    return np.sqrt(square), shared
 
 
 @lean_step
@@ -173,8 +178,8 @@ def _add(cluster: _Cluster, document: int, factors: Floats) -> None:
 
 
 @lean_step
-def _clear(cluster: _Cluster) -> None:
-    for term in range(len(cluster.sums)):
+def _clear(cluster: _Cluster, shared: int) -> None:
+    for term in range(shared + 1):
         store(cluster.sums, term, spread(np.float32(0)))
 
 
@@ -186,7 +191,6 @@ def _seed(cluster: _Cluster, state: int) -> None:
     for document in range(count):
         least = document if cluster.whole[document] < cluster.whole[least] else least
         most = document if cluster.whole[document] > cluster.whole[most] else most
-    _clear(cluster)
     for draw in range(2 * LANES):
         state = (state ^ state >> unsigned(29)) * unsigned(6364136223846793005) + unsigned(1442695040888963407)
         document = int(np.int64(state >> unsigned(33))) % count if draw > 1 else (most if draw else least)
@@ -201,7 +205,6 @@ def _seed(cluster: _Cluster, state: int) -> None:
 
 @lean_step
 def _add_halves(cluster: _Cluster) -> None:
-    _clear(cluster)
     for document in range(len(cluster.whole)):
         _add(cluster, document, cluster.sides[document])
     for lane in range(LANES):

@@ -71,14 +71,13 @@ def test_no_single_move_gains():
         assert objective(vectors, np.where(np.arange(60) == document, label, fit.labels)) < fit.trace[-1] + 1e-8
 
 
-def test_min_gain_and_the_default_k():
+def test_min_gain():
     truth = np.arange(120) % 6
     corpus = corpus_of(on_subjects(truth))
     assert same_partition(bisect(corpus, min_gain=2).labels, truth)
     assert len(bisect(corpus, 4, min_gain=2).model) == 4
     assert len(bisect(corpus, min_gain=100).model) == 1
     assert len(bisect(corpus, min_gain=0).model) == 120
-    assert len(bisect(corpus).model) == 8
 
 
 def test_documents_that_idf_zeroes():
