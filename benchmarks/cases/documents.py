@@ -54,6 +54,20 @@ def tomotopy(con, split, k=None, rounds=500):
     return {"id": ids[[bool(words) for words in tokens]], "cluster": clusters}
 
 
+def tomotopy_by_group(con):
+    import tomotopy
+
+    ids, documents = texts(con)
+    tokens, clusters = english(documents), []
+    for first in range(0, len(ids), 6):
+        model = tomotopy.LDAModel(k=2, seed=0)
+        for words in tokens[first : first + 6]:
+            model.add_doc(words)
+        model.train(200, workers=1)
+        clusters += [int(np.argmax(document.get_topic_dist())) for document in model.docs]
+    return {"id": ids, "cluster": clusters}
+
+
 def weighted(con, weigh=True):
     from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
@@ -62,18 +76,18 @@ def weighted(con, weigh=True):
     return ids, vectorizer.fit_transform(documents), vectorizer
 
 
-def scikit_learn(con, method):
+def scikit_learn(con, method, k=20):
     from sklearn.cluster import BisectingKMeans
     from sklearn.decomposition import NMF, LatentDirichletAllocation
 
     ids, matrix, _ = weighted(con, method != "lda")
     if method == "bisect":
-        model = BisectingKMeans(20, random_state=0, bisecting_strategy="largest_cluster")
+        model = BisectingKMeans(k, random_state=0, bisecting_strategy="largest_cluster")
         return {"id": ids, "cluster": model.fit_predict(matrix)}
     model = {
-        "lda": LatentDirichletAllocation(20, random_state=0, n_jobs=-1),
-        "nmf": NMF(20, random_state=0),
-        "plsa": NMF(20, solver="mu", beta_loss="kullback-leibler", random_state=0),
+        "lda": LatentDirichletAllocation(k, random_state=0, n_jobs=-1),
+        "nmf": NMF(k, random_state=0),
+        "plsa": NMF(k, solver="mu", beta_loss="kullback-leibler", random_state=0),
     }[method]
     return {"id": ids, "cluster": model.fit_transform(matrix).argmax(axis=1)}
 
@@ -105,6 +119,14 @@ def long_texts(con):
         JOIN placed b ON b.label = d.label AND b.place = hash(2 * d.id + 1) % n""")
 
 
+def tiny_groups(con):
+    """Each has three stories on each of the two commonest subjects."""
+    load(con, "stories", "reuters_r8", "label IN ('earn', 'acq')")
+    con.execute("""CREATE TABLE docs AS
+        SELECT id, text, label, (row_number() OVER (PARTITION BY label ORDER BY id) - 1) // 3 AS g_id FROM stories
+        QUALIFY g_id < 500 ORDER BY g_id, id""")
+
+
 def bisect_and_classify(documents, k, target):
     return Case(
         f"bisect and classify, {documents:,} documents, k={k:,}",
@@ -115,13 +137,13 @@ def bisect_and_classify(documents, k, target):
     )
 
 
-def on_newsgroups(call, peers, target="2x", quality=AMI):
-    name = f"{call.partition('(')[0]}, newsgroups"
-    return Case(name, partial(load, table="docs", name="newsgroups"), f"FROM {call}", peers, quality, target)
+def on_newsgroups(call, peers, target="2x", quality=AMI, k=None, large=False):
+    name = f"{call.partition('(')[0]}, newsgroups{f', k={k}' if k else ''}"
+    return Case(name, partial(load, table="docs", name="newsgroups"), f"FROM {call}", peers, quality, target, large)
 
 
-def with_scikit_learn(method):
-    return {"scikit-learn": partial(scikit_learn, method=method)}
+def with_scikit_learn(method, k=20):
+    return {"scikit-learn": partial(scikit_learn, method=method, k=k)}
 
 
 CASES = [
@@ -144,5 +166,25 @@ CASES = [
     on_newsgroups("nmf('docs', 20)", with_scikit_learn("nmf"), "2x, AMI 0.45"),
     on_newsgroups("bisect('docs', 20)", with_scikit_learn("bisect"), "2x, AMI 0.54"),
     on_newsgroups("tfidf('docs')", {"scikit-learn": scikit_learn_tfidf}, quality=ROWS),
+    on_newsgroups("bisect('docs', 200)", with_scikit_learn("bisect", 200), k=200),
+    on_newsgroups("nmf('docs', 100)", with_scikit_learn("nmf", 100), k=100, large=True),
+    on_newsgroups(
+        "lda('docs', 100)",
+        {"tomotopy, 200 rounds": partial(tomotopy, split=english, k=100, rounds=200)},
+        k=100,
+        large=True,
+    ),
+    Case(
+        "lda, 500 groups of 6 stories",
+        tiny_groups,
+        "FROM lda('docs', 2, per := 'g_id')",
+        {"tomotopy, 200 rounds": tomotopy_by_group},
+        measured(
+            "mean AMI",
+            "SELECT avg(a) FROM (SELECT ami(label, cluster) AS a FROM result JOIN docs USING (id) GROUP BY docs.g_id)",
+            3,
+        ),
+        "2x",
+    ),
     bisect_and_classify(50_000, 1_000, "5 s"),
 ]

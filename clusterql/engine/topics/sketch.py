@@ -3,6 +3,9 @@
 It is spherical k-means on TF-IDF vectors with single-document moves (Dhillon, Guan and Kogan 2002, "Iterative
 clustering of high dimensional text data augmented by local search"): it maximizes the summed lengths of the clusters'
 summed vectors. EM from random topics is caught by the first words that it assigns, and this is not.
+
+It improves the criterion of `bisect` on dense sums. Few clusters start at random, which needs none of bisection's
+kernels and gives EM more varied starts. Many start from bisection, which is then both faster and better.
 """
 
 from dataclasses import dataclass, replace

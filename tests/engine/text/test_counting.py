@@ -29,6 +29,14 @@ def test_weights_add_up_and_zeros_vanish():
     assert bags_of(count(tokens, np.zeros(5))) == [{}, {}, {}]
 
 
+def test_terms_of_a_large_vocabulary_come_in_order():
+    terms = np.array([299_999, 4096, 0, 4095, 64, 63, 4096, 262_144, 5], np.int32)
+    corpus = count(Tokens(np.array([0, 7, 7, 9]), terms, [""] * 300_000))
+    assert corpus.offsets.tolist() == [0, 6, 6, 8]
+    assert corpus.terms.tolist() == [0, 63, 64, 4095, 4096, 299_999, 5, 262_144]
+    assert corpus.counts.tolist() == [1, 1, 1, 1, 2, 1, 1, 1]
+
+
 def test_the_order_of_repeats_does_not_change_a_bit():
     random = np.random.default_rng(0)
     terms, weights, order = random.integers(3, size=200, dtype=np.int32), random.random(200), random.permutation(200)

@@ -93,6 +93,15 @@ def test_gives_k_topics_up_to_the_number_of_distinct_documents(seed):
     assert [len(lda(corpus, k, seed=seed).model) for k in (1, 5, 12, 10**9)] == [1, 5, 12, 12]
 
 
+@pytest.mark.parametrize("distinct", [35, 45])
+def test_many_topics_of_repeated_documents(distinct):
+    """Bisection, which starts them, parts no equal documents and so leaves some of its clusters empty."""
+    corpus = corpus_of(np.repeat(draw(subjects(40), distinct, length=30)[0], 3, axis=0))
+    fit = lda(corpus, 40)
+    assert len(fit.model) == min(distinct, 40)
+    assert np.array_equal(fit.labels, fit.labels[::3].repeat(3))
+
+
 @pytest.mark.parametrize("settings", [{"alpha": -1}, {"alpha": np.nan}, {"beta": 0}, {"beta": 1e30}])
 def test_refuses_bad_priors(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
