@@ -43,7 +43,9 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
         compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
         with suppress(RuntimeError):  # where no folder is writable, each process compiles for itself
             compiled.enable_caching()
-            compiled._cache._cache_file._source_stamp = _digest(function.__module__)
+            index = compiled._cache._cache_file
+            # Numba checks the version before it unpickles the signatures, whose types an upgrade may have removed.
+            index._version, index._source_stamp = (numba.__version__, _digest(function.__module__)), None
         return cast(Function, compiled)
 
     return compile_lazily

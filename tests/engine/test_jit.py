@@ -6,9 +6,16 @@ from pathlib import Path
 
 import clusterql
 
-CALLEE = "from clusterql.engine.jit import kernel\n@kernel\ndef inner():\n    return {}\n"
-CALLER = "from clusterql.engine.callee import inner, kernel\n@kernel\ndef outer():\n    return inner()\n"
-RUN = "from clusterql.engine.caller import outer; print(outer(), len(outer.stats.cache_hits))"
+# The type of the argument is named for the value, so the cache also holds one that no longer exists.
+CALLEE = """from collections import namedtuple
+from clusterql.engine.jit import kernel
+Given = Given{0} = namedtuple("Given{0}", "number")
+@kernel
+def inner():
+    return {0}
+"""
+CALLER = "from clusterql.engine.callee import Given, inner, kernel\n@kernel\ndef outer(_):\n    return inner()\n"
+RUN = "from clusterql.engine.caller import Given, outer; print(outer(Given(0)), len(outer.stats.cache_hits))"
 
 
 def test_the_cache_serves_until_a_file_that_the_kernel_imports_changes(tmp_path):
