@@ -113,5 +113,4 @@ def one_version(pipeline: Pipeline, history: History, version: int | None, as_of
         number = f"(SELECT coalesce({found}, {error}) FROM {calendar(pipeline, history)})"
     else:
         number = history.latest(pipeline)
-    rows = pipeline.step("version", f"FROM {history.relation} WHERE version = {number}")
-    return pipeline.step("whole", f"FROM {rows} WHERE {pipeline.after([history.refuse_doubled(pipeline, rows)])}")
+    return history.whole(pipeline, pipeline.step("version", f"FROM {history.relation} WHERE version = {number}"))

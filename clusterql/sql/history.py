@@ -1,6 +1,7 @@
 """The layout of a versioned table, and the SQL that picks versions from it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -43,10 +44,6 @@ def refuse_retyped(schema: Schema) -> None:
 def holds_terms(schema: Schema) -> bool:
     """Whether it is a model of documents, whose clusters are matched by their terms."""
     return bool(schema.find_all(["size", "terms", "weights", MODEL_STATE]))
-
-
-def refuse_flattened(label: str, schema: Schema, *nested: str) -> None:
-    refuse_retyped(schema)
 
 
 def features_value(json: str) -> str:
@@ -138,6 +135,20 @@ class History:
         last = pipeline.step("latest", f"SELECT max(version) AS version FROM {self.relation}", materialized=True)
         return f"(SELECT version FROM {last})"
 
+    def current(self, pipeline: Pipeline, per: Sequence[Column]) -> str:
+        """The rows of the last version. If `per` names what tells versions apart, such as the period, of each one's."""
+        further = [column.sql for column in per if column not in self.per]
+        if not further:
+            return pipeline.step("last", f"FROM {self.relation} WHERE version = {self.latest(pipeline)}")
+        marks = listed(
+            f"CASE WHEN bool_and(min({name}) IS NOT DISTINCT FROM max({name})) OVER () THEN min({name}) END AS m{index}"
+            for index, name in enumerate(further)
+        )
+        versions = f"SELECT version, {marks} FROM {self.relation} GROUP BY version"
+        last = f"SELECT max(version) FROM ({versions}) GROUP BY {listed(f'm{n}' for n in range(len(further)))}"
+        last = pipeline.step("latest", last, materialized=True)
+        return pipeline.step("last", f"FROM {self.relation} WHERE version IN (FROM {last})")
+
     def latest_of_groups(self, pipeline: Pipeline) -> str:
         """The rows of the last version that each `per` group is in."""
         groups = [column.sql for column in self.per]
@@ -161,6 +172,10 @@ class History:
         same = " AND ".join(f"r.{column} IS NOT DISTINCT FROM s.{column}" for column in cluster)
         lost = f"FROM {recent} r SEMI JOIN {wanted} s ON r.version = s.version AND {same}"
         return pipeline.step("recalled", f"FROM {self.relation} WHERE version = {last} UNION ALL {lost}")
+
+    def whole(self, pipeline: Pipeline, rows: str) -> str:
+        """`rows`, once they have passed `refuse_doubled`."""
+        return pipeline.step("whole", f"FROM {rows} WHERE {pipeline.after([self.refuse_doubled(pipeline, rows)])}")
 
     def refuse_doubled(self, pipeline: Pipeline, rows: str) -> str:
         """A check that no version among `rows` was stored twice."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from clusterql.engine.labels import dense, positions
 from clusterql.errors import InputError
-from clusterql.sql import diff
 from clusterql.sql.history import History
 from clusterql.sql.schema import Schema
 from clusterql.sql.text import PREFIX, listed
@@ -25,7 +24,8 @@ from clusterql.udfs.steps import Options, python_step, step
 
 _LABELS = source(
     "labels",
-    "Nodes and their clusters, of any type; or a versioned table, for its latest version. "
+    "Nodes and their clusters, of any type; or a versioned table, for its latest version, or for every period that "
+    "`per` names. "
     "A node that is noise (-1) or has no label shares a cluster with no other; `unlabelled` counts the latter.",
 )
 _LABEL, _CLUSTER, _SIZE, _SCORE, _UNLABELLED = (PREFIX + n for n in ("label", "cluster", "size", "score", "unlabelled"))
@@ -59,9 +59,10 @@ def _plan(call: Call, each: bool) -> str:
         raise InputError(f"the result has a column {clash.sql} of its own, so rename that column to cut by it")
     reading = _EDGES.plan(scope)
     rows = labels.held(pipeline)
-    if labels.schema.find("version") and labels.schema.find("cluster"):
-        rows = diff.one_version(pipeline, History.of("labels", rows, labels.schema, None, None), None, None)
     per = labels.schema.require_all(call["per"], "per, which labels must have too,")
+    if labels.schema.find("version") and labels.schema.find("cluster"):
+        history = History.of("labels", rows, labels.schema, None, None)
+        rows = history.whole(pipeline, history.current(pipeline, per))
     free = labels.schema.without(per)
     node = node_column(free.without([free.find("cluster")]), "labels")
     rest = free.without([node])

@@ -164,3 +164,53 @@ def test_a_point_that_stays_put_has_moved_in_no_feature(con):
         FROM range(9) a(id), range(1, 4) b(version)""")
     lone = "SELECT moved_most FROM cluster_lineage('lone', columns := ['x', 'y']) WHERE old_cluster = 0"
     assert rows(con, lone) == [(None,), (None,)]
+
+
+def three_versions(con, last):
+    """Everyone spends more in each."""
+    con.execute("CREATE TABLE shoppers AS SELECT *, id % 7 AS visits FROM customers")
+    for number, columns in enumerate(["id, age, spend, visits"] * 2 + [last]):
+        clusterql.save(con, "s", f"FROM kmeans($$SELECT {columns} FROM shoppers$$, 3)", as_of=number)
+        con.execute("UPDATE shoppers SET spend = spend + 600")
+
+
+@pytest.mark.parametrize("last", ["id, visits, spend, age", 'id, age AS "AGE", spend, visits'])
+def test_the_order_and_case_of_the_features_hide_no_shift(examples, last):
+    three_versions(examples, last)
+    assert set(column(examples, "SELECT centre_change FROM cluster_changes('s') WHERE change = 'survived'")) == {
+        "shifted"
+    }
+    assert value(examples, "SELECT [min(from_version), max(to_version)] FROM cluster_drift('s')") == [1, 3]
+
+
+def test_drift_is_measured_on_the_features_that_all_versions_used(examples):
+    three_versions(examples, "id, age, spend, NULL::TEXT AS visits")
+    assert value(examples, "SELECT [min(from_version), max(to_version)] FROM cluster_drift('s')") == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("table", "fit", "query"),
+    [
+        ("edges", "leiden(days", "FROM modularity(days, found, per := day)"),
+        ("edges", "leiden(days", "FROM conductance(days, found, per := day)"),
+        ("customers", "kmeans(days, 3", "FROM cluster_profile(found, per := day)"),
+        ("customers", "kmeans(days, 3", "SELECT day, id, cluster_silhouette FROM silhouette(found, per := day)"),
+        (
+            "customers",
+            "kmeans(days, 3",
+            "SELECT day, cluster, size FROM kmeans_model(days, labels := found, per := day)",
+        ),
+    ],
+)
+def test_per_that_names_the_period_takes_every_period(examples, table, fit, query):
+    examples.execute(f"CREATE TABLE days AS SELECT t.*, range AS day FROM {table} t, range(3)")
+    examples.execute(f"CREATE TABLE found AS FROM {fit}, period := day)")
+    listed = f"SELECT day, row(*COLUMNS(* EXCLUDE day)) AS r FROM ({query})"
+    by_day = column(examples, f"SELECT list(r ORDER BY r) FROM ({listed}) GROUP BY day")
+    assert by_day == [by_day[0]] * 3
+
+
+def test_per_that_names_no_period_keeps_to_the_latest_version(examples):
+    clusterql.save(examples, "s", "FROM kmeans('customers', 3)")
+    clusterql.save(examples, "s", "FROM kmeans($$FROM customers WHERE region = 'north'$$, 3)")
+    assert set(column(examples, "SELECT region FROM cluster_profile('s', per := 'region')")) == {"north"}

@@ -66,7 +66,7 @@ declare(
             Argument(
                 "exact",
                 FLAG,
-                "Whether to find the true neighbours of a large input of over 5 features too, in quadratic time.",
+                "Whether to find the true neighbours of a large input of over 6 features too, in quadratic time.",
                 False,
             ),
             SEED,

@@ -10,7 +10,7 @@ from clusterql.udfs.inputs import labelled
 _LABELLED = source(
     "labelled",
     "Rows with a column `cluster`, of any type; or a versioned table, for its latest version "
-    "(for each version, with `per := 'version'`).",
+    "(for each one, where `per` names the period or `version`).",
 )
 _INHERITED = (
     "For a versioned table or a query over a clustering function, settings that are left out are those it used; "
@@ -62,8 +62,9 @@ declare(
         arguments=[
             _LABELLED,
             COLUMNS.but(
-                help="The columns to describe. Left out, the numeric and boolean ones, other than keys and labels. "
-                "A text column gives a row for each of its values, with shares for means."
+                help="The columns to describe. Left out, the numeric and boolean ones, other than keys and labels, "
+                "or else the vectors. A vector gives a row for each dimension. A text column gives a row for each of "
+                "its values, with shares for means."
             ),
             KEY,
             PER,

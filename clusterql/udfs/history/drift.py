@@ -40,7 +40,7 @@ def find_drift(options: Options, given: dict[str, Frame]) -> Frame:
     from clusterql.engine.change.drift import drift
 
     found, compared = [], []
-    for group, versions in snapshots(options, given):
+    for group, versions in snapshots(options, given, alike=True):
         numbers, history = zip(*versions, strict=True)
         episodes = drift(history)
         if len(history) > 1:

@@ -81,8 +81,10 @@ class Versions:
         return self.groups.decode(answers, GROUP, aliases), per
 
 
-def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Iterator[tuple[int, Snapshot]]]]:
-    """Each group, with each of its versions in order."""
+def snapshots(
+    options: Options, given: dict[str, Frame], *, alike: bool = False
+) -> Iterator[tuple[int, Iterator[tuple[int, Snapshot]]]]:
+    """Each group, with each of its versions in order. If `alike`, on the features that all of them used."""
     records = {}
     if frames.length(stored := given.get("records", {})):
         texts = [stored["record"].words[code] for code in stored["record"].codes]
@@ -93,9 +95,23 @@ def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, 
         return recall.varies(name, given["rows"])
 
     @cache
-    def telling(record: str) -> list[Options]:
-        recorded = options["features"] or features.recorded(record)
+    def in_table(record: str) -> list[Options]:
+        """In the table's order and spelling, which unlike a call's are the same in all versions."""
+        recorded = features.recorded(record)
+        slots = {features.slot(feature["name"]).lower(): feature for feature in recorded}
+        found = [slots[s.lower()] | {"name": features.name_in(s)} for s in given["rows"] if s.lower() in slots]
+        return found if len(found) == len(recorded) else recorded
+
+    @cache
+    def telling(record: str, among: frozenset[str]) -> list[Options]:
+        recorded = options["features"] or in_table(record)
+        recorded = [feature for feature in recorded if feature["name"] in among] or recorded
         return [feature for feature in recorded if varies(feature["name"])] or recorded
+
+    common: dict[int, frozenset[str]] = {}
+    for (group, _), record in records.items() if alike else ():
+        if used := frozenset(feature["name"] for feature in in_table(record)):
+            common[group] = common.get(group, used) & used
 
     def versions(group: int, rows: Frame) -> Iterator[tuple[int, Snapshot]]:
         if (memory := options["memory"]) and memory > Rules.memory:
@@ -107,7 +123,10 @@ def snapshots(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, 
                 )
         for version, frame in frames.split(rows, "version"):
             runtime.checkpoint(f"version {version}")
-            yield version, recall.snapshot(frame, telling(records.get((group, version), "[]")))
+            yield (
+                version,
+                recall.snapshot(frame, telling(records.get((group, version), "[]"), common.get(group, frozenset()))),
+            )
 
     for group, rows in frames.split(given["rows"], "group"):
         yield group, versions(group, rows)

@@ -84,6 +84,11 @@ class Past:
             raise InputError(f'{argument} needs a column "cluster", but has only: {schema}')
         groups = schema.require_all([column.name for column in per], f"per, which {argument} must have too,")
         item = [found for column in key if (found := schema.find(column.name))]
+        if argument == "labels" and schema.find("version") and schema.find(HIGHEST_ID):
+            stored = History.of(argument, relation, schema, None, None)
+            if set(groups) > set(stored.per):  # each group may be a period, and so a version of its own
+                relation = f"(SELECT * EXCLUDE version FROM {stored.current(pipeline, groups)})"
+                schema = schema.without([schema.find("version")])
         if schema.find("version"):
             named = [column.name for column in item] if len(item) == len(key) else None
             history = History.of(argument, relation, schema, named, [column.name for column in groups])

@@ -102,6 +102,10 @@ def slot(name: str) -> str:
     return f"feature {name}"
 
 
+def name_in(slot: str) -> str:
+    return slot.removeprefix("feature ")
+
+
 def value(column: Column) -> str:
     """The expression that reads a feature column."""
     if column.is_vector:

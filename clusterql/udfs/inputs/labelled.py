@@ -44,10 +44,9 @@ def scope_of(call: Call, source: Source, *, latest: bool) -> Scope:
     known = {name: names(source.schema.find_all(getattr(origin, name))) for name in ("per", "key")}
     arguments = call.arguments | {name: call[name] or columns or None for name, columns in known.items()}
     per = source.schema.require_all(arguments["per"], "per")
-    if history and latest and source.schema.find("version") not in per:
+    if history and latest:
         history = replace(history, relation=source.held(call.pipeline))
-        rows = f"FROM {history.relation} WHERE version = {history.latest(call.pipeline)}"
-        source = replace(source, relation=call.pipeline.step("last", rows))
+        source = replace(source, relation=history.current(call.pipeline, per))
     return Scope(replace(call, arguments=arguments), source, per, [])
 
 

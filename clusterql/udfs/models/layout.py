@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from clusterql.errors import InputError
-from clusterql.sql.history import HIGHEST_ID, MODEL_STATE, History, holds_terms, refuse_flattened, refuse_retyped
+from clusterql.sql.history import HIGHEST_ID, MODEL_STATE, History, holds_terms, refuse_retyped
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import identifier, listed, literal
@@ -60,14 +60,13 @@ class Stored:
         schema = source.schema
         if not is_model(schema) and schema.find_all(["term", "weight"]) and (ids := schema.find("cluster", "id")):
             return cls(terms.of_centroids(pipeline, source.relation, ids), METHODS["bisect"], [], [])
-        refuse_flattened("the model", schema, METHOD, STATE)
+        refuse_retyped(schema)
         method, columns = schema.find(METHOD), schema.find(COLUMNS)
         if not (method and columns and columns.listed_names and is_model(schema) and schema.find("cluster")):
             raise InputError(
                 f"model needs the columns cluster and model_* that a function such as kmeans_model gives, "
                 f"but has: {schema}"
             )
-        refuse_retyped(schema)
         name = "".join(method.listed_names)
         if name not in METHODS or not METHODS[name].model:
             raise InputError(f"the model is of the method {literal(name)}, which this release does not have")
