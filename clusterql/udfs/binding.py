@@ -12,6 +12,7 @@ a finished plan holds all that it needs to run.
 """
 
 import json
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -102,7 +103,9 @@ def starting(history: str | None) -> Iterator[None]:
 
 
 def _plain(name: str) -> str:
-    return name.rstrip("/\\").lower()
+    if source.is_folder(name):
+        return os.path.abspath(name).lower()
+    return source.table_name(name).lower().removeprefix('"main".')
 
 
 def _or_failure(function: str, write: Callable[[], str]) -> str:
@@ -122,10 +125,6 @@ def open_call(function: str, given: str, keeps_order: bool) -> str:
             call.arguments["previous"] = None
         sources = [a.name for a in declared.arguments if a.domain is SOURCE and call[a.name] is not None]
         for name in sources:
-            if source.is_workbook(call[name]):
-                raise InputError(
-                    f"{literal(call[name])} is a workbook. Save the sheet as CSV UTF-8, and give that file"
-                )
             if source.is_csv(call[name]) or source.is_json(call[name]):
                 call.files[name] = (CsvFile if source.is_csv(call[name]) else JsonFile)(call[name])
         return _probe(serial, call, sources)

@@ -198,10 +198,18 @@ def test_a_folder_can_be_read_while_another_process_writes(con, tmp_path):
     assert latest >= 5
 
 
-@pytest.mark.parametrize("history", ["Segments", "segments/"])
-def test_one_query_serves_the_first_run_and_the_next(examples, history, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("history", "spelled"),
+    [
+        ("Segments", "segments"),
+        ("segments", 'main."segments"'),
+        ("segments/", "segments/"),
+        ("segments/", "./segments"),
+    ],
+)
+def test_one_query_serves_the_first_run_and_the_next(examples, history, spelled, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    query = f"FROM kmeans('customers', 3, previous := '{history.lower()}')"
+    query = f"FROM kmeans('customers', 3, previous := '{spelled}')"
     assert [clusterql.save(examples, history, query) for _ in range(2)] == [1, 2]
     with pytest.raises(duckdb.CatalogException, match="misspelt"):
         clusterql.save(examples, "other", "FROM kmeans('customers', 3, previous := 'misspelt')")
