@@ -134,7 +134,8 @@ def fit(options: Options, given: dict[str, Frame]) -> Frame:
     if options["per"] and not options["tracked"] and method.batched and method.batched(options):
         refuse_unsteady(given["rows"])
         small, others = batches.cut(given["rows"], method.kind.batched_rows)
-        parts += runtime.spread(partial(_fit_batch, method, options), small, threaded=True)
+        seconds = sum(map(frames.length, small)) * SECONDS_PER_ROW
+        parts += runtime.spread(partial(_fit_batch, method, options), small, seconds, threaded=True)
         given = given | {"rows": others}
     result = _joined([*parts, *fits(method, options, given, partial(_part, method, options))])
     return over_groups(result) if result and options["period"] else result

@@ -10,11 +10,12 @@ import math
 import numpy as np
 
 from clusterql.engine import runtime
+from clusterql.engine.aligned import aligned_zeros
 from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.blas import one_blas_thread
 from clusterql.engine.graph.edge_list import row_blocks, running_total
 from clusterql.engine.graph.network import Network, aggregate, singletons
-from clusterql.engine.graph.spectral_product import LANES, blank_block, multiply
+from clusterql.engine.graph.spectral_product import LANES, multiply
 from clusterql.engine.jit import kernel, lean_kernel
 
 _DENSE_NODES = 200
@@ -47,7 +48,7 @@ def _solve(network: Network, count: int, random: np.random.Generator, finest: bo
         values, vectors = _solve_densely(network, mass)
         return values[:width], vectors[:, :width]
     coarse_network, groups = _coarsen(network, 4 * width)
-    block = blank_block(nodes, width)
+    block = aligned_zeros((nodes, width), np.float32)
     random.random(dtype=np.float32, out=block)
     block -= np.float32(0.5)
     block *= (1 / np.sqrt(mass * nodes)).astype(np.float32)[:, None]
@@ -94,7 +95,7 @@ def _iterate(
     width = block.shape[1]
     tasks = row_blocks(running_total((network.stops - network.starts + 4) * width), _PRODUCTS_PER_TASK)
     slabs = runtime.blocks(len(block), max(_PRODUCTS_PER_TASK // 32 // width, width))
-    spare = blank_block(*block.shape)
+    spare = aligned_zeros(block.shape, np.float32)
 
     def advance(source: Floats, target: Floats, slope: float, centre: float, carry: float) -> None:
         runtime.parallel(lambda rows: multiply(network, mass, source, target, slope, centre, carry, *rows), tasks)

@@ -13,15 +13,7 @@ from clusterql.engine.jit import lean_kernel
 from clusterql.engine.lanes import prefetch, splat
 
 LANES = 8  # a block's width is a multiple of this
-_CACHE_LINE = 16  # floats
 _AHEAD = 24  # edges
-
-
-def blank_block(nodes: int, width: int) -> Floats:
-    """Zeros that begin on a cache line, so that a short row is one fetch."""
-    room = np.zeros(nodes * width + _CACHE_LINE, np.float32)
-    skip = -room.ctypes.data // 4 % _CACHE_LINE
-    return room[skip : skip + nodes * width].reshape(nodes, width)
 
 
 def _blend(typing_context: Any, target: Any, keep: Any, source: Any, own: Any, other: Any, a: Any, b: Any) -> Any:

@@ -16,7 +16,8 @@ TABLES = """
         FROM range(2400) t(i);
     CREATE TABLE curves AS SELECT s AS series_id, t, sin(t / (2 + s % 5)) + hash(s, t) % 4 / 4 AS value
         FROM range(600) a(s), range(14) b(t) WHERE t < 10 + s % 5;
-    CREATE TABLE links AS SELECT i % 6 AS shop, hash(i) % 40 AS source, hash(-i) % 40 AS target FROM range(600) t(i);
+    CREATE TABLE links AS SELECT i % if(i < 9000, 3, 300) AS shop, hash(i) % 40 AS source, hash(-i) % 40 AS target
+        FROM range(90000) t(i);
     CREATE TABLE notes AS SELECT i AS id, i % 3 AS shop,
         string_agg(chr(97 + (i % 4)::INT) || 'word' || chr(97 + (hash(i, w) % 9)::INT), ' ' ORDER BY w) AS text
         FROM range(120) a(i), range(12) b(w) GROUP BY i;
