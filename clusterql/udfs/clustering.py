@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from clusterql.sql.text import listed
-from clusterql.udfs import fitting, labelling
+from clusterql.udfs import answers, labelling
 from clusterql.udfs.arguments import PER, PERIOD, PREVIOUS, SMOOTH, Argument
 from clusterql.udfs.binding import Call
 from clusterql.udfs.declaration import TableFunction, declare
@@ -59,5 +59,5 @@ def clustering(
 def _plan(call: Call, method: Method) -> str:
     if call["sample"]:
         return sampling.label_all(call, method, *making.plan(call, method))
-    ordinary = labelling.plan(Job.of(call, method), method.asked(call.arguments), fitting.fit)
+    ordinary = labelling.plan(Job.of(call, method), method.asked(call.arguments), answers.fit)
     return parquet_plan.labels(call, method, ordinary)

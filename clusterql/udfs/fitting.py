@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from types import SimpleNamespace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,18 +16,16 @@ from clusterql.engine.change.tracker import Tracker
 from clusterql.engine.labels import by_size, relabel
 from clusterql.engine.topics.named import NamedTopics
 from clusterql.errors import InputError
-from clusterql.sql import history
-from clusterql.sql.pipeline import ROW
-from clusterql.udfs import batches, frames
-from clusterql.udfs.frames import Frame, Lists, Texts
+from clusterql.udfs import frames
+from clusterql.udfs.frames import Frame
 from clusterql.udfs.history import recall
 from clusterql.udfs.inputs import features
 from clusterql.udfs.inputs.documents import Documents
-from clusterql.udfs.inputs.encoding import PERIOD_TOKEN, refuse_unsteady
-from clusterql.udfs.inputs.kind import Items, Kind, refuse_faults
-from clusterql.udfs.method import METHODS, Method
+from clusterql.udfs.inputs.encoding import refuse_unsteady
+from clusterql.udfs.inputs.kind import Items, Kind
+from clusterql.udfs.method import Method
 from clusterql.udfs.models import terms
-from clusterql.udfs.steps import Options, step
+from clusterql.udfs.steps import Options
 
 SECONDS_PER_ROW = 1e-6  # about the least that a fit takes
 
@@ -64,12 +61,18 @@ def groups(options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Fra
 
 def loaded(kind: Kind, options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Frame, Items]]:
     """Each group's rows, and its items."""
+    found = ((group, rows, kind.load(rows, options)) for group, rows in groups(options, given))
+    return _unless_all_fail((items.fault, (group, rows, items)) for group, rows, items in found)
+
+
+def _unless_all_fail(found: Iterable[tuple[str, Any]]) -> Iterator[Any]:
+    """The values of pairs of an `Items.fault` and a value."""
     faults = []
-    for group, rows in groups(options, given):
-        items = kind.load(rows, options)
-        faults.append(items.fault)
-        yield group, rows, items
-    refuse_faults(faults)
+    for fault, value in found:
+        faults.append(fault)
+        yield value
+    if faults and all(faults):
+        raise InputError(faults[0])
 
 
 def tabulated(
@@ -85,9 +88,8 @@ def tabulated(
         items = kind.load(job[1], options)
         return items.fault, [(job[0], *row) for row in rows_of(items)] if len(items.names) else []
 
-    found = list(runtime.spread(tabulate, groups(options, given), frames.length(given["rows"]) * SECONDS_PER_ROW))
-    refuse_faults([fault for fault, _ in found])
-    table = np.array([row for _, rows in found for row in rows], np.float64).reshape(-1, 1 + len(columns))
+    found = runtime.spread(tabulate, groups(options, given), frames.length(given["rows"]) * SECONDS_PER_ROW)
+    table = np.array(list(chain.from_iterable(_unless_all_fail(found))), np.float64).reshape(-1, 1 + len(columns))
     return dict(zip([recall.GROUP, *columns], table.T, strict=True))
 
 
@@ -119,58 +121,8 @@ def fits(
         found = ((one.items.fault, finish(one)) for one in _fit_group(method, options, *job))
         return list(found) if at_once else found
 
-    faults = []
-    for periods in runtime.spread(fit_group, jobs, frames.length(given["rows"]) * SECONDS_PER_ROW):
-        for fault, finished in periods:
-            faults.append(fault)
-            yield finished
-    refuse_faults(faults)
-
-
-@step
-def fit(options: Options, given: dict[str, Frame]) -> Frame:
-    method = METHODS[options["method"]].asked(options)
-    parts: list[Frame] = []
-    if options["per"] and not options["tracked"] and method.batched and method.batched(options):
-        refuse_unsteady(given["rows"])
-        small, others = batches.cut(given["rows"], method.kind.batched_rows)
-        seconds = sum(map(frames.length, small)) * SECONDS_PER_ROW
-        parts += runtime.spread(partial(_fit_batch, method, options), small, seconds, threaded=True)
-        given = given | {"rows": others}
-    result = _joined([*parts, *fits(method, options, given, partial(_part, method, options))])
-    return over_groups(result) if result and options["period"] else result
-
-
-def over_groups(result: Frame) -> Frame:
-    """With each period's highest id taken over all groups, and over the periods before."""
-    highest = np.full(result[PERIOD_TOKEN].max() + 1, -1)
-    np.maximum.at(highest, result[PERIOD_TOKEN], result[history.HIGHEST_ID])
-    return result | {history.HIGHEST_ID: np.maximum.accumulate(highest)[result[PERIOD_TOKEN]]}
-
-
-def labelled(method: Method, options: Options, found: Iterable[Fit]) -> Frame:
-    """A row for each item."""
-    return _joined(_part(method, options, one) for one in found)
-
-
-def _part(method: Method, options: Options, one: Fit) -> Frame:
-    one = one if method.kind.has_noise else _without_noise(method, one)
-    part = _columns(method, one) | {options["name"]: np.concatenate([one.items.names, one.items.unplaced])}
-    if options["per"]:
-        part[recall.GROUP] = np.full(frames.length(part), one.group)
-    return part | _bookkeeping(part, one, options) if options.get("period") else part
-
-
-def _joined(parts: Iterable[Frame]) -> Frame:
-    result = frames.concatenate(list(parts))
-    return frames.by_row(result, ROW) if ROW in result else result
-
-
-def _fit_batch(method: Method, options: Options, rows: Frame) -> Frame:
-    items, groups = method.kind.load_batch(rows, options)
-    result = method.run(items.data, options, None)
-    one = Fit(0, 0, items, result, batches.ids_by_size(result.labels, groups))
-    return _part(method, options, one) | {recall.GROUP: groups}
+    by_group = runtime.spread(fit_group, jobs, frames.length(given["rows"]) * SECONDS_PER_ROW)
+    yield from _unless_all_fail(chain.from_iterable(by_group))
 
 
 def _fit_group(
@@ -214,46 +166,3 @@ def _fit_group(
             own = by_size(labels)[0]
             ids[own] = np.arange(len(own))
         yield (before := Fit(group, period, items, result, ids, tracker.highest_id if tracker else -1))
-
-
-def _without_noise(method: Method, one: Fit) -> Fit:
-    """With the items that the engine calls noise among the unplaced."""
-    items = one.items
-    if one.result is None or not (noise := one.result.labels[: len(items.names)] < 0).any():
-        return one
-    kept = np.flatnonzero(~noise)
-    attributes = ["labels", *(adds.attribute for adds in method.adds.values())]
-    result = {name: getattr(one.result, name)[kept] for name in attributes}
-    unplaced = np.concatenate([items.names[noise], items.unplaced])
-    items = replace(items, names=items.names[kept], keys=None if items.keys is None else items.keys[kept])
-    return replace(one, items=replace(items, unplaced=unplaced), result=SimpleNamespace(**result))
-
-
-def _columns(method: Method, one: Fit) -> Frame:
-    """The result's columns for the placed items, and NULL for the rest."""
-    columns = {name: frames.nothing(type) for name, type in method.columns.items()}
-    if one.result is not None:
-        own = slice(len(one.items.names))
-        labels = one.result.labels[own]
-        columns = {"cluster": relabel(labels, one.ids)} | method.kind.describe(one.items, labels)
-        for name, adds in method.adds.items():
-            values = getattr(one.result, adds.attribute)
-            if adds.by_cluster:
-                values = values[:, np.argsort(one.ids)[(one.ids < 0).sum() :]]
-            if adds.nested:
-                values = np.column_stack([*(by_size(level[own])[1] for level in values[:-1]), columns["cluster"]])
-            values = (Texts(*values) if adds.type == "VARCHAR" else values)[own]
-            columns[name] = Lists.of_rows(values) if adds.type.endswith("[]") else values
-    return {name: frames.padded(column, len(one.items.unplaced)) for name, column in columns.items()}
-
-
-def _bookkeeping(part: Frame, one: Fit, options: Options) -> Frame:
-    count, items = frames.length(part), one.items
-    record = features.record(options["features"], items.features.coding if items.features else None)
-    rank = np.arange(len(items.names)) if items.keys is None else items.keys
-    headers = recall.headers(np.ma.getdata(part["cluster"])[: len(rank)], rank, record)
-    return {
-        PERIOD_TOKEN: np.full(count, one.period),
-        history.FEATURES: frames.padded(headers, len(items.unplaced)),
-        history.HIGHEST_ID: np.full(count, one.highest_id),
-    }

@@ -88,12 +88,6 @@ class Items:
     fault: str = ""  # why none could be placed, which is an error if it holds for every group and period
 
 
-def refuse_faults(faults: Sequence[str]) -> None:
-    """Given the `fault` of each group and period."""
-    if faults and all(faults):
-        raise InputError(faults[0])
-
-
 class Kind:
     source: Argument
     arguments: Sequence[Argument] = ()

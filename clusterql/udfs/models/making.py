@@ -12,7 +12,7 @@ from clusterql.errors import InputError
 from clusterql.sql.history import FEATURES, HIGHEST_ID, refuse_reserved
 from clusterql.sql.schema import Column, Schema, name_list
 from clusterql.sql.text import PREFIX, identifier, listed, literal
-from clusterql.udfs import fitting, frames, labelling
+from clusterql.udfs import answers, fitting, frames, labelling
 from clusterql.udfs.arguments import SOURCE, Argument
 from clusterql.udfs.binding import Call
 from clusterql.udfs.declaration import TableFunction
@@ -131,7 +131,7 @@ def describe(options: Options, given: dict[str, Frame]) -> Frame:
             described = state.State(fit.ids[order], model, state.settings(method, options, coding), coding)
             parts.append(part | {_ROW: Texts.of(list(state.rows(described, method.model.shows, trace)))})
     result = frames.concatenate(parts)
-    return fitting.over_groups(result) if frames.length(result) else result
+    return answers.over_groups(result) if frames.length(result) else result
 
 
 def _with_empty(fit: Fit) -> Fit:

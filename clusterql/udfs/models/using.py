@@ -9,7 +9,7 @@ import numpy as np
 from clusterql.engine.metrics.criteria import Scores
 from clusterql.errors import InputError
 from clusterql.sql.text import listed
-from clusterql.udfs import fitting, frames, labelling
+from clusterql.udfs import answers, frames, labelling
 from clusterql.udfs.binding import Call
 from clusterql.udfs.fitting import Fit
 from clusterql.udfs.frames import Frame
@@ -103,7 +103,7 @@ def predict(options: Options, given: dict[str, Frame]) -> Frame:
             unranked = np.concatenate([np.delete(items.names, ranked.items), items.unplaced])
             repeated = Items(None, items.names[ranked.items], unplaced=unranked)
             found.append(Fit(group, 0, repeated, ranked, known.ids))
-    return fitting.labelled(method if top == 1 else ranking.with_rank(method), options, found)
+    return answers.labelled(method if top == 1 else ranking.with_rank(method), options, found)
 
 
 @step

@@ -15,7 +15,7 @@ from clusterql.errors import InputError
 from clusterql.sql import history
 from clusterql.sql.schema import Column, names
 from clusterql.sql.text import PREFIX, identifier, listed, struct
-from clusterql.udfs import fitting, frames, labelling
+from clusterql.udfs import answers, frames, labelling
 from clusterql.udfs.binding import Call, Origin
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.history import recall
@@ -119,7 +119,7 @@ def feed(options: Options, given: dict[str, Frame]) -> Frame:
     if not parts:
         return {}
     result = frames.concatenate(parts) | _of_states(states, [frames.length(part) for part in parts])
-    return fitting.over_groups(result) if options["period"] else result
+    return answers.over_groups(result) if options["period"] else result
 
 
 def _of_states(found: "list[tuple[int, int, State]]", rows: list[int]) -> Frame:
