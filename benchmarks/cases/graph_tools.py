@@ -156,7 +156,7 @@ CASES = [
         measured("edges", "SELECT count(*) FROM result", 0),
         "2x",
     ),
-    knn_case("200k x 3", partial(blobs, columns=3), "1x", TREES),
+    knn_case("200k x 3", partial(blobs, columns=3), "2x", TREES),
     knn_case("letters", letters, "2x", TREES | {"faiss": partial(by_faiss, "Flat", "")}),
     knn_case(
         "200k x 16",

@@ -4,13 +4,10 @@ Points are taken a tile at a time, in which vector `slot * channels + channel` h
 """
 
 import math
-from typing import Any
-
-from llvmlite import ir
 
 from clusterql.engine.arrays import Floats
 from clusterql.engine.jit import LEAN, kernel_with, lean_kernel, lean_step, unsigned
-from clusterql.engine.lanes import LANES, broadcast, instruction, load, multiply_add, store
+from clusterql.engine.lanes import LANES, broadcast, lane_sum, load, multiply_add, store
 
 TILE = 8 * LANES  # points whose deviations stay in the first-level cache
 LEAST_LOG_DENSITY = -1e290
@@ -80,20 +77,6 @@ def log_densities(
                         logs[unsigned(slot * LANES + lane)] = deviations[lane]
 
 
-@instruction
-def _total(typing: Any, lanes: Any) -> Any:
-    """The sum of the lanes, by halves."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (vector,), index = arguments, ir.IntType(32)
-        while half := vector.type.count // 2:
-            picks = (ir.VectorType(index, half)(list(range(first, first + half))) for first in (0, half))
-            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
-        return builder.extract_element(vector, index(0))
-
-    return lanes.element(lanes), emit
-
-
 @lean_kernel
 def add_moments(
     columns: Floats,
@@ -118,7 +101,7 @@ def add_moments(
             total = zero
             for slot in range(slots):
                 total = multiply_add(load(shares, slot), one, total)
-            counts[component] += _total(total)
+            counts[component] += lane_sum(total)
             for row in range(channels):
                 total, square, origin = zero, zero, broadcast(-origins[component, row])
                 for slot in range(slots):
@@ -128,13 +111,13 @@ def add_moments(
                     if width > 1:
                         store(deviations, row * slots + slot, gap)
                         store(weighted, slot, value)
-                sums[component, row] += _total(total)
-                products[component, row, unsigned(min(row, width - 1))] += _total(square)
+                sums[component, row] += lane_sum(total)
+                products[component, row, unsigned(min(row, width - 1))] += lane_sum(square)
                 for column in range(min(row, width - 1)):
                     total = zero
                     for slot in range(slots):
                         total = multiply_add(load(weighted, slot), load(deviations, column * slots + slot), total)
-                    products[component, row, column] += _total(total)
+                    products[component, row, column] += lane_sum(total)
 
 
 @vectorized

@@ -124,6 +124,20 @@ def greater(typing: Any, x: Any, y: Any) -> Any:
     return _emitting(x(x, x), lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 
 
+@instruction
+def lane_sum(typing: Any, lanes: Any) -> Any:
+    """Added by halves, in the same order on every processor."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (vector,), index = arguments, ir.IntType(32)
+        while half := vector.type.count // 2:
+            picks = (ir.VectorType(index, half)(list(range(first, first + half))) for first in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+        return builder.extract_element(vector, index(0))
+
+    return lanes.element(lanes), emit
+
+
 def _mask(builder: Any, comparison: str, x: Any, y: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered(comparison, x, y), ir.IntType(LANES))
 

@@ -108,6 +108,11 @@ def _plain(name: str) -> str:
     return source.table_name(name).lower().removeprefix('"main".')
 
 
+def text_file(text: str) -> CsvFile | JsonFile | None:
+    """The file that a source names, if it is of a kind whose columns have to be found out."""
+    return CsvFile(text) if source.is_csv(text) else JsonFile(text) if source.is_json(text) else None
+
+
 def _or_failure(function: str, write: Callable[[], str]) -> str:
     """An exception would reach the user wrapped in a traceback, so SQL raises the error instead."""
     try:
@@ -124,9 +129,7 @@ def open_call(function: str, given: str, keeps_order: bool) -> str:
         if call["previous"] and _plain(call["previous"]) == _binder.unborn:
             call.arguments["previous"] = None
         sources = [a.name for a in declared.arguments if a.domain is SOURCE and call[a.name] is not None]
-        for name in sources:
-            if source.is_csv(call[name]) or source.is_json(call[name]):
-                call.files[name] = (CsvFile if source.is_csv(call[name]) else JsonFile)(call[name])
+        call.files = {name: file for name in sources if (file := text_file(call[name]))}
         return _probe(serial, call, sources)
 
     watch.hear_ctrl_c()

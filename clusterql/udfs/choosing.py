@@ -18,7 +18,6 @@ from clusterql.udfs.declaration import TABLE_FUNCTIONS
 from clusterql.udfs.documents import choosing as topics
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.history.recall import GROUP
-from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.graph import Edges
 from clusterql.udfs.inputs.kind import Items
 from clusterql.udfs.inputs.series import Steps, WholeSeries
@@ -50,7 +49,7 @@ def plan(call: Call) -> str:
         raise InputError(f"{name} has no argument {min(foreign)}")
     call.arguments |= {argument.name: argument.check(passed.get(argument.name)) for argument in own.values()}
     job = Job.of(call, choices[name], "source")
-    run, columns = (topics.choose, topics.COLUMNS) if isinstance(choices[name].kind, Documents) else (choose, COLUMNS)
+    run, columns = (topics.choose, topics.COLUMNS) if choices[name].kind.of_terms else (choose, COLUMNS)
     job.scope.refuse_clash(list(columns))
     rows = job.encoding.decode(job.run(run, {GROUP: "BIGINT"} | columns), {})
     return f"SELECT {listed([*(column.sql for column in job.scope.per), *columns])} FROM {rows} ORDER BY {GROUP}, k"
@@ -72,7 +71,7 @@ def choose(options: Options, given: dict[str, Frame]) -> Frame:
 
 
 def best_k(method: Method, data: Any, options: Options) -> int:
-    if isinstance(method.kind, Documents):
+    if method.kind.of_terms:
         return topics.best_k(method, data, options)
     if isinstance(method.kind, Steps):
         data = data.stretches(_FIT_STEPS, _STRETCH)

@@ -20,7 +20,6 @@ from clusterql.udfs import frames
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.history import recall
 from clusterql.udfs.inputs import features
-from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import refuse_unsteady
 from clusterql.udfs.inputs.kind import Items, Kind
 from clusterql.udfs.method import Method
@@ -102,7 +101,7 @@ def fits(
 
         yield from map(finish, fit_files(method, options, given["rows"]))
         return
-    if isinstance(method.kind, Documents) and recall.shares_no_key(given):
+    if method.kind.of_terms and recall.shares_no_key(given):
         raise InputError(recall.NEW_DOCUMENTS)
     trackers = recall.trackers(given, options)
     earlier = terms.load(given["model"]) if frames.length(given.get("model", {})) else {}

@@ -7,7 +7,6 @@ from clusterql.sql.history import HIGHEST_ID, STREAM_STATE, History, holds_terms
 from clusterql.sql.schema import Schema, names
 from clusterql.udfs.binding import Call
 from clusterql.udfs.history.recall import Past
-from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import Encoding
 from clusterql.udfs.inputs.kind import Reading, Scope
 from clusterql.udfs.method import Method
@@ -41,7 +40,7 @@ class Job:
             if earlier.schema.find(STREAM_STATE):
                 raise InputError(f"{argument} is the state of a stream. Make labels from it with cluster_predict")
             key = reading.key
-            if argument == "previous" and holds_terms(earlier.schema) and isinstance(method.kind, Documents):
+            if argument == "previous" and holds_terms(earlier.schema) and method.kind.of_terms:
                 earlier = replace(earlier, text="", relation=earlier.held(call.pipeline), origins=[])
                 model, key = layout.Stored.of(call.pipeline, earlier), []
             elif layout.is_model(earlier.schema):  # it stands for the labels that it gives to the rows at hand

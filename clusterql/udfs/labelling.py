@@ -6,7 +6,6 @@ from clusterql.sql.schema import Column, Schema, name_list, names
 from clusterql.sql.text import PREFIX, identifier, listed
 from clusterql.udfs.binding import Origin
 from clusterql.udfs.history.recall import GROUP
-from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import PERIOD_TOKEN
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import Method
@@ -24,9 +23,8 @@ def plan(job: Job, method: Method, step: Step) -> str:
     if scope.period:
         outputs |= {PERIOD_TOKEN: "INTEGER", history.FEATURES: "VARCHAR", history.HIGHEST_ID: "INTEGER"}
     answers = job.run(step, outputs, name=name)
-    of_documents = isinstance(method.kind, Documents)
-    carried = bool(scope.call["previous"] or (of_documents and scope.call["model"]))
-    scope.call.origin = Origin(names(scope.per), names(reading.key), reading.features, carried, of_documents)
+    carried = bool(scope.call["previous"] or (method.kind.of_terms and scope.call["model"]))
+    scope.call.origin = Origin(names(scope.per), names(reading.key), reading.features, carried, method.kind.of_terms)
     rows, kept, order = _rows(job, answers, method)
     columns = {column.name: column.sql for column in kept} | {name: identifier(name) for name in method.columns}
     if scope.period:

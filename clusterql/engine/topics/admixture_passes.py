@@ -4,27 +4,12 @@ No word's assignment is stored. Word w of a document belongs to topic t in propo
 one ratio for each of the document's terms is enough to rebuild it.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
 from clusterql.engine.arrays import Floats, Ints, Labels
 from clusterql.engine.jit import lean_kernel, lean_step, unsigned
-from clusterql.engine.lanes import LANES, greater, instruction, load, multiply_add, spread, store
+from clusterql.engine.lanes import LANES, greater, lane_sum, load, multiply_add, spread, store
 from clusterql.engine.topics.tables import weighted_rows
-
-
-@instruction
-def _total(typing: Any, values: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        shape = ir.FunctionType(ir.FloatType(), [ir.FloatType(), arguments[0].type])
-        add = cgutils.get_or_insert_function(builder.module, shape, f"llvm.vector.reduce.fadd.v{LANES}f32")
-        return builder.call(add, [ir.FloatType()(-0.0), arguments[0]], fastmath=["reassoc"])
-
-    return types.float32(values), emit
 
 
 @lean_step
@@ -33,13 +18,13 @@ def _word_probabilities(terms: Labels, table: Floats, shares: Floats, out: Float
     if slots == 1:
         mix = load(shares, 0)
         for cell in range(len(terms)):
-            out[cell] = _total(multiply_add(load(table, terms[cell]), mix, zero))
+            out[cell] = lane_sum(multiply_add(load(table, terms[cell]), mix, zero))
         return
     for cell in range(len(terms)):
         row, products = terms[cell] * slots, zero
         for slot in range(slots):
             products = multiply_add(load(table, row + slot), load(shares, slot), products)
-        out[cell] = _total(products)
+        out[cell] = lane_sum(products)
 
 
 @lean_step
@@ -52,7 +37,7 @@ def _update_shares(terms: Labels, ratios: Floats, table: Floats, prior: Floats, 
         new = multiply_add(old, weighted_rows(terms, ratios, table, slot), load(prior, slot))
         store(shares, slot, new)
         moved = multiply_add(greater(multiply_add(old, minus, new), zero), spread(np.float32(1)), moved)
-    return float(_total(moved))
+    return float(lane_sum(moved))
 
 
 @lean_step
@@ -89,7 +74,7 @@ def expect(
         likely = probabilities[first - offsets[0] : last - offsets[0]]
         moved, enough = np.inf, 0.0
         for slot in range(len(mix) // LANES):
-            enough += calm * _total(load(mix, slot))
+            enough += calm * lane_sum(load(mix, slot))
         for step in range(steps + 1):
             _word_probabilities(own, table, mix, likely)
             for cell in range(len(own)):

@@ -5,6 +5,7 @@ cluster whose split gains most is split, again and again. Then documents move ac
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -84,12 +85,19 @@ def predict(model: Topics, corpus: Corpus) -> Assignment:
     return Assignment(labels[:, 0], np.where(labels < 0, np.nan, similarity)[:, 0])
 
 
-def rank(model: Topics, corpus: Corpus, top: int) -> tuple[Ints, Labels, Ints, Floats]:
-    """(document, cluster, rank from 1, cosine) for each document's `top` nearest centroids with a cosine above 0."""
+class Ranked(NamedTuple):
+    items: Ints
+    labels: Labels
+    rank: Ints  # from 1
+    similarity: Floats
+
+
+def rank(model: Topics, corpus: Corpus, top: int) -> Ranked:
+    """Each document's `top` nearest centroids with a cosine above 0."""
     labels, similarity = _nearest(model, corpus, top)
     listed = labels >= 0
     items, places = np.nonzero(listed)
-    return items, labels[listed], places + 1, similarity[listed]
+    return Ranked(items, labels[listed], places + 1, similarity[listed])
 
 
 def check_request(corpus: Corpus, k: int, start: Labels | Topics | None, restarts: int | None) -> None:

@@ -4,19 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from clusterql.engine.aligned import aligned_zeros
 from clusterql.engine.arrays import Floats, Labels
 from clusterql.engine.jit import lean_step
 from clusterql.engine.lanes import LANES, load, multiply_add, spread
 
-_LINE = 64  # bytes
-
 
 def padded(rows: int, k: int) -> Floats:
     """Zeros in rows of whole vectors, none of which straddles a cache line."""
-    width = -(-k // LANES) * LANES
-    room = np.zeros(rows * width + _LINE // 4, np.float32)
-    first = -room.ctypes.data % _LINE // 4
-    return room[first : first + rows * width].reshape(rows, width)
+    return aligned_zeros((rows, -(-k // LANES) * LANES), np.float32)
 
 
 @lean_step

@@ -4,7 +4,6 @@ A point moves whenever that lowers the objective once both means have followed i
 optima in which Lloyd's iteration stops on small inputs.
 """
 
-
 import numpy as np
 
 from clusterql.engine.arrays import Floats, Ints, Labels

@@ -11,11 +11,11 @@ from clusterql.service.report.subject import Subject, own_columns
 from clusterql.service.report.workspace import call
 from clusterql.sql.schema import names
 from clusterql.sql.text import listed
+from clusterql.udfs.inputs.document_forms import TEXT_NAMES
 
 _MOST_PANELS = 24
 _MOST_TERMS = 10
 _MOST_READ = 10_000  # documents
-_TEXT_NAMES = ("text", "tokens", "body", "content")
 _TITLE = "The words of each topic"
 
 Ranking = dict[Any, list[tuple[str, float]]]  # each cluster's terms and weights, the heaviest first
@@ -23,7 +23,7 @@ Ranking = dict[Any, list[tuple[str, float]]]  # each cluster's terms and weights
 
 def tell(subject: Subject) -> Story:
     subject = subject.calling("document", "topic")
-    holds_text = subject.schema.find(*_TEXT_NAMES, *subject.recipe.names("columns"))  # documents without a key do
+    holds_text = subject.schema.find(*TEXT_NAMES, *subject.recipe.names("columns"))  # documents without a key do
     if not (subject.source or holds_text):
         return overview.tell(subject, [subject.missing("terms", _TITLE, "the documents")])
     ranking: Ranking = {}

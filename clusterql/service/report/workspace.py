@@ -13,7 +13,7 @@ from clusterql.sql.json_files import JsonFile
 from clusterql.sql.pipeline import Pipeline
 from clusterql.sql.schema import Column, Schema
 from clusterql.sql.text import PREFIX, listed, literal
-from clusterql.udfs.binding import Call, Source
+from clusterql.udfs.binding import Call, Source, text_file
 from clusterql.udfs.inputs.kind import Scope
 
 
@@ -92,8 +92,8 @@ class Workspace:
                 return self.table(f"FROM {name}")
             finally:
                 self.con.unregister(name)
-        if source.is_csv(given) or source.is_json(given):
-            return self._read((CsvFile if source.is_csv(given) else JsonFile)(given), settings)
+        if file := text_file(given):
+            return self._read(file, settings)
         rows = source.select_all(given, stored=stored)
         view = f"FROM duckdb_views() WHERE lower(view_name) = lower({literal(source.name_parts(given)[-1])})"
         return self.table(rows) if source.is_query(given) or self.fetch(view) else self.view(rows)

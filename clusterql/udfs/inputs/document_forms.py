@@ -9,7 +9,7 @@ from clusterql.sql.schema import Column, Schema, names
 from clusterql.sql.text import listed
 from clusterql.udfs.inputs import features
 
-_TEXT_NAMES = ("text", "tokens", "body", "content")
+TEXT_NAMES = ("text", "tokens", "body", "content")
 
 
 def _is_text(column: Column) -> bool:
@@ -70,7 +70,7 @@ class Form:
 
 
 def _usual(schema: Schema) -> list[Column]:
-    if text := schema.find(*_TEXT_NAMES[:2]):
+    if text := schema.find(*TEXT_NAMES[:2]):
         return [text]
     if term := schema.find("term"):
         return [column for column in (term, schema.find("weight", "count")) if column]
@@ -78,7 +78,7 @@ def _usual(schema: Schema) -> list[Column]:
     found = [column for column in found if not is_unnamed(column)] or found
     if found and is_unnamed(found[0]) and len(schema.columns) == 3 and schema.columns[2].is_number:
         raise InputError("no header says what the columns are. Add one, such as id,term,weight or id,text,stars")
-    if text := schema.find(*_TEXT_NAMES) or (found[0] if len(found) == 1 else None):
+    if text := schema.find(*TEXT_NAMES) or (found[0] if len(found) == 1 else None):
         heading = schema.find("subject", "title")
         return [heading, text] if heading in found and heading and heading != text else [text]
     if found:

@@ -56,6 +56,7 @@ _UNPRUNED: Options = {"min_documents": 1, "max_share": 1.0, "max_terms": 2**31 -
 class Documents(Kind):
     by_row: bool = False  # whether a row of text or tokens is a document, whatever its key
 
+    of_terms = True
     source = arguments.source("docs", "`id` and `text`; `id` and a list of tokens; or rows of `id`, `term`, `weight`.")
     arguments = (
         arguments.COLUMNS.but(help="The columns of text, the list of tokens, or the term and its weight."),

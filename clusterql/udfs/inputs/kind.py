@@ -96,6 +96,7 @@ class Kind:
     adds: Sequence[tuple[str, str]] = ()  # columns that `describe` gives, with their SQL types
     has_noise = True  # or else the engine's -1 is an item that it could not place
     batched_rows = 0  # the largest group that `load_batch` takes
+    of_terms = False  # whether its clusters and models are made of terms, which carry over where keys do not
 
     def plan(self, scope: Scope) -> Reading:
         raise NotImplementedError

@@ -12,7 +12,6 @@ from clusterql.sql.text import identifier, listed, literal
 from clusterql.sql.tokens import Tokens
 from clusterql.udfs.binding import Call, Source
 from clusterql.udfs.history.recall import GROUP
-from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.kind import Reading, Scope
 from clusterql.udfs.method import METHODS, Method
 from clusterql.udfs.models import state, terms
@@ -72,7 +71,7 @@ class Stored:
             raise InputError(f"the model is of the method {literal(name)}, which this release does not have")
         per = schema.find(PER)
         groups = schema.require_all(per.listed_names if per else None, "the model's per")
-        if isinstance(METHODS[name].kind, Documents) and not holds_terms(schema):
+        if METHODS[name].kind.of_terms and not holds_terms(schema):
             raise InputError(f"a model of documents needs the columns size, terms and weights, but has: {schema}")
         relation = source.held(pipeline)
         if schema.find("version") and schema.find(HIGHEST_ID):
@@ -82,7 +81,7 @@ class Stored:
 
     @property
     def of_documents(self) -> bool:
-        return isinstance(self.method.kind, Documents)
+        return self.method.kind.of_terms
 
     def require_documents(self) -> "Stored":
         if not self.of_documents:

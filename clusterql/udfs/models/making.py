@@ -20,7 +20,6 @@ from clusterql.udfs.fitting import Fit
 from clusterql.udfs.frames import Frame, Texts
 from clusterql.udfs.history import recall
 from clusterql.udfs.history.recall import GROUP
-from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.encoding import PERIOD_TOKEN
 from clusterql.udfs.job import Job
 from clusterql.udfs.method import METHODS, Method, Modelled
@@ -35,7 +34,7 @@ _ROW = PREFIX + "description"
 
 def function(fitter: TableFunction, method: Method, model: Modelled) -> TableFunction:
     shown = ["centroid", *(column for columns in model.shows for column in columns.structure)]
-    shown = list(terms.SHOWN) if isinstance(method.kind, Documents) else shown
+    shown = list(terms.SHOWN) if method.kind.of_terms else shown
     return replace(
         fitter,
         name=model.name,
@@ -62,7 +61,7 @@ def plan(call: Call, method: Method) -> tuple[Job, str]:
     if call["labels"] and by_default:
         job.checks.extend(_refuse_other_features(call, job.reading.features))
     outputs = {GROUP: "BIGINT", PERIOD_TOKEN: "INTEGER", "cluster": "INTEGER", "size": "BIGINT", HIGHEST_ID: "INTEGER"}
-    if of_documents := isinstance(method.kind, Documents):
+    if of_documents := method.kind.of_terms:
         rows = job.run(describe, outputs | terms.OUTPUTS)
         shown, read, stored = {name: name for name in terms.SHOWN}, job.options["read"], terms.STATE_VALUE
     else:

@@ -1,7 +1,6 @@
 """`cluster_predict` for series and documents, `cluster_score` and `fit_trace`."""
 
 from collections.abc import Iterator
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from clusterql.udfs.fitting import Fit
 from clusterql.udfs.frames import Frame
 from clusterql.udfs.history.recall import GROUP
 from clusterql.udfs.inputs import features
-from clusterql.udfs.inputs.documents import Documents
 from clusterql.udfs.inputs.kind import Items
 from clusterql.udfs.inputs.vectors import Vectors
 from clusterql.udfs.job import Job
@@ -70,7 +68,7 @@ def fit_trace(call: Call) -> str:
 
 def _applied(method: Method, options: Options, given: dict[str, Frame]) -> Iterator[tuple[int, Items, Any]]:
     """Each group's items, prepared as in the fit, and its model. A group that the model lacks has none placed."""
-    if isinstance(method.kind, Documents):
+    if method.kind.of_terms:
         yield from terms.applied(options, given)
         return
     states = state.load(method, given["model"], options["inputs"])
@@ -96,8 +94,7 @@ def predict(options: Options, given: dict[str, Frame]) -> Frame:
             found.append(Fit(group, 0, items, ranking.predictor(method, known)(known.model, items.data), known.ids))
         else:
             if rank := method.model_function("rank", {}):
-                fields = zip(("items", "labels", "rank", "similarity"), rank(known.model, items.data, top), strict=True)
-                ranked: Any = SimpleNamespace(**dict(fields))
+                ranked = rank(known.model, items.data, top)
             else:
                 ranked = ranking.nearest_clusters(method, known, items.data, top)
             unranked = np.concatenate([np.delete(items.names, ranked.items), items.unplaced])

@@ -14,7 +14,9 @@ def assert_agrees_with_scipy(points, centroids):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("n", "d", "k"), [(0, 2, 3), (1, 1, 1), (33, 3, 5), (70, 13, 6), (60_000, 16, 64), (2000, 384, 101)])
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(0, 2, 3), (1, 1, 1), (33, 3, 5), (70, 13, 6), (60_000, 16, 64), (2000, 384, 101)]
+)
 def test_shapes(n, d, k, dtype):
     random = np.random.default_rng(n)
     assert_agrees_with_scipy(random.normal(size=(n, d)).astype(dtype), random.normal(size=(k, d)))
