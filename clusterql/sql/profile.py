@@ -64,8 +64,10 @@ def _of_numbers(pipeline: Pipeline, rows: str, groups: list[str], cell: list[str
 
 def _of_vector(pipeline: Pipeline, rows: str, groups: list[str], cell: list[str], place: int, column: Column) -> str:
     """Each dimension is a column, such as embedding[1]."""
-    keys, vector = listed([*groups, "label"]), f"r.{column.sql}"
-    cells = f"SELECT {listed(cell)}, unnest({vector}) AS x, unnest(range(1, len({vector}) + 1)) AS i FROM {rows} r"
+    keys = listed([*groups, "label"])
+    # Left an array, the vector takes eight times as long to unnest.
+    lists = f"SELECT {listed(cell)}, CAST(r.{column.sql} AS DOUBLE[]) AS vector FROM {rows} r"
+    cells = f"SELECT {keys}, unnest(vector) AS x, unnest(range(1, len(vector) + 1)) AS i FROM ({lists})"
     return (
         f"SELECT {keys}, {place} AS place, concat({literal(column.name)}, '[', i, ']') AS name, count(v) AS n, "
         f"favg(v) AS mean, var_pop(v) AS variance "
