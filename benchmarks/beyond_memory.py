@@ -15,6 +15,7 @@ import psutil
 
 import clusterql
 from benchmarks.cases.documents import long_texts, term_rows
+from benchmarks.runner import in_new_process
 
 
 class Job(NamedTuple):
@@ -96,6 +97,11 @@ def run(job, folder, figures):
     figures[:] = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def quality(job, folder):
+    """Run apart, since on Linux a child's peak starts at its parent's size."""
+    return connect(folder).sql(job.quality).fetchall()[0][0]
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.beyond_memory", description=__doc__)
     parser.add_argument("words", nargs="*", default=[""], help="run the jobs whose names hold any of these")
@@ -114,7 +120,7 @@ def main():
             found = "failed, or was killed | |"
             if child.exitcode == 0:
                 peak = f"{figures[1]:,.0f}{', over the cap' * (figures[1] > 1024 * job.gigabytes)}"
-                found = f"{figures[0]:.0f} | {peak} | {connect(folder).sql(job.quality).fetchall()[0][0]}"
+                found = f"{figures[0]:.0f} | {peak} | {in_new_process(quality, job, folder)}"
             print(f"| {job.name} | {job.gigabytes} GB | {found} |", flush=True)
 
 
